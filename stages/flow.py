@@ -1,0 +1,8 @@
+"""Optical flow for every pair of frames that a window reads (section 3.1)."""
+
+from weakant.pipeline.driver import extract
+from weakant.pipeline.project import stage
+
+if __name__ == "__main__":
+    with stage() as project:
+        extract(project, "flow")

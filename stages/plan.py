@@ -1,0 +1,8 @@
+"""The windows to extract, and a recipe for each artifact."""
+
+from weakant.pipeline import plan
+from weakant.pipeline.project import stage
+
+if __name__ == "__main__":
+    with stage() as project:
+        plan.run(project)

@@ -1,0 +1,1 @@
+"""Labelled segments: one reader a dataset, all giving one record, and the task defined on it."""

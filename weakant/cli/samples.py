@@ -1,0 +1,74 @@
+"""`weakant samples`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from weakant.cli import options
+from weakant.errors import WeakantError
+
+
+def samples(
+    videos: options.Videos = None,
+    segments: options.Segments = None,
+    preset: options.Preset = None,
+    root: options.Root = None,
+    target: Annotated[
+        Literal["next", "next_different"] | None, Option(help="Default: the source's own.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print every sample.")] = False,
+) -> None:
+    """Show what would be learned, and the baselines, from annotations alone.
+
+    With no source of data: this project's, or outside a project the demo's.
+    """
+    from weakant import params
+    from weakant.annotations.sources import read_annotations
+    from weakant.pipeline import project
+    from weakant.projects import presets
+    from weakant.results import metrics, spreadsheet
+
+    if as_json and as_csv:
+        raise WeakantError("give either --json or --csv")
+    source, folder = options.source(videos, segments, preset, root), project.find_folder()
+    if folder and not source:
+        values = params.load(folder / "params.yaml").model_dump()
+    else:
+        folder = Path.cwd()
+        values = presets.nest(presets.for_new_project(source or presets.Source(), None, folder))
+    settings = params.check(values, {"task": {"target": target}} if target else {})
+    dataset = read_annotations(settings, folder)
+    truth, found = metrics.Truth.of(dataset, settings.task), dataset.segments
+    learned = [seen for seen in truth.seen if seen.target >= 0]
+
+    if as_csv:
+        rows = (truth.describe(seen) for seen in learned)
+        print(spreadsheet.as_csv(metrics.SAMPLE_COLUMNS, rows), end="")
+        return
+    counts = {
+        "videos": len({segment.video for segment in found}),
+        "segments": len(found),
+        "classes": len(truth.labels),
+        "samples": len(learned),
+        "scored": len(truth.samples),
+        "folds": len(truth.folds),
+    }
+    trainable = truth.folds and all(len(fold.train) for fold in truth.folds)
+    baseline = metrics.score_baselines(truth) if trainable else None
+    if as_json:
+        print(
+            json.dumps({**counts, "target": settings.task.target, "baseline": baseline}, indent=2)
+        )
+        return
+    for name, count in counts.items():
+        print(f"{name:<10}{count:>8,}")
+    print(
+        f"\n{'baseline':<10}{'top-1':>8}{'top-5':>8}"
+        if baseline
+        else "\nNo baselines: nothing to train on."
+    )
+    for name, scores in (baseline or {}).items():
+        print(f"{name:<10}{scores['top1']:>8.1f}{scores['top5']:>8.1f}")

@@ -1,0 +1,1 @@
+"""A small drawn dataset on which every branch of the model has something to learn."""

@@ -1,0 +1,64 @@
+"""The global motion feature of each window: frozen I3D, averaged over time (section 3.1)."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from weakant.extraction import artifacts
+from weakant.extraction.flow import StoredFlow
+from weakant.extraction.job import Job, batches
+from weakant.networks.roles import MotionNetwork
+from weakant.video.source import Video
+from weakant.video.timeline import Window
+
+CHUNK_FRAMES = 64
+_CENTER_SHARE = 224 / 256  # of the short side, as for Kinetics
+
+
+def embed(
+    network: MotionNetwork, frames: Iterable[np.ndarray], size: tuple[int, int], *, crop: str
+) -> np.ndarray:
+    """float16[D] for a window's frames, which are `size` (width, height).
+
+    Open in the paper: long windows are cut into chunks that are averaged by length, a chunk that
+    is too short is looped, and a window with no pair of frames counts as zero flow.
+    """
+    side = round(min(size) * _CENTER_SHARE)
+    columns, rows = (
+        slice((n - side) // 2, (n + side) // 2) if crop == "center" else slice(n) for n in size
+    )
+
+    def feature(chunk: list[np.ndarray]) -> np.ndarray:
+        looped = range(max(len(chunk), network.min_frames))
+        return network(np.stack([chunk[i % len(chunk)][rows, columns] for i in looped]))
+
+    parts = [(feature(chunk), len(chunk)) for chunk in batches(frames, CHUNK_FRAMES)]
+    features, lengths = zip(
+        *parts or [(feature([np.zeros((*size[::-1], 2), np.int8)]), 1)], strict=True
+    )
+    return np.average(features, axis=0, weights=lengths).astype(np.float16)
+
+
+def rgb_frames(video: Video, window: Window, *, size: int, rate: float) -> Iterator[np.ndarray]:
+    timeline = video.timeline
+    frames = timeline.at_rate(window, rate)
+    return video.read(
+        frames if len(frames) else timeline.span(window)[:1], timeline.size(short=size)
+    )
+
+
+def write(job: Job, out: Path, *, stream: str, crop: str, size: int, rate: float) -> None:
+    stored = StoredFlow(job) if stream == "flow" else None
+    features = [
+        embed(
+            job.network,
+            stored.of(window) if stored else rgb_frames(job.video, window, size=size, rate=rate),
+            job.timeline.size(short=size),
+            crop=crop,
+        )
+        for window in job.track(job.windows, len(job.windows))
+    ]
+    artifacts.write_features(
+        out, job.recipe, windows=np.array(job.windows), features=np.array(features)
+    )

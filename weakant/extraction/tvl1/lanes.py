@@ -1,0 +1,142 @@
+"""Sixteen floats as one Numba value, so that code written for one pixel runs on sixteen.
+
+LLVM will not vectorise loops over a dozen planes that may alias, nor a warp. Here the vectors are
+explicit instead: indexing `widen(array)` loads sixteen neighbours, and arithmetic, `min`, `max`,
+`abs` and `math.sqrt` act on all of them. LLVM splits them to fit whatever registers the CPU has.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model
+
+WIDTH = 16
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_VECTOR = ir.VectorType(_FLOAT, WIDTH)
+_FUSED = ("contract",)  # multiply-adds may fuse; nothing is reordered or approximated
+
+
+class _Lanes(types.Type):
+    """Sixteen float32 values."""
+
+
+class _Wide(types.Type):
+    """A float32 array whose every index stands for sixteen elements. Bounds are not checked."""
+
+
+_lanes, _wide = _Lanes("lanes"), _Wide("wide")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(_Wide)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOAT.as_pointer())
+)
+
+
+def lowest(value: Any) -> float:
+    """The least of the lanes; a single number is its own."""
+    return value
+
+
+def highest(value: Any) -> float:
+    """The greatest of the lanes."""
+    return value
+
+
+def total(value: Any) -> float:
+    """The sum of the lanes."""
+    return value
+
+
+@intrinsic
+def widen(_: Any, array: Any) -> Any:
+    """View a contiguous float32 array sixteen elements at a time."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return context.make_array(array)(context, builder, args[0]).data
+
+    return _wide(array), emit
+
+
+def _define(function: Any, result: Any, emit: Callable[..., Any], *signatures: tuple) -> None:
+    """Teach Numba `function` for these argument types; `emit` writes its LLVM instructions."""
+
+    @infer_global(function)
+    class _Typing(AbstractTemplate):
+        def generic(self, args: tuple, _: Any) -> Any:
+            return result(*args) if args in signatures else None
+
+    def lower(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        value = emit(builder, *(_spread(builder, a) if a.type == _FLOAT else a for a in args))
+        return context.get_dummy_value() if result == types.none else value
+
+    for signature in signatures:
+        lower_builtin(function, *signature)(lower)
+
+
+def _spread(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), scalar, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, WIDTH)(None))
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, value: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
+        return builder.call(function, [value])
+
+    return emit
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=_FUSED)
+
+
+def _choose(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _reduce(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(builder: Any, value: Any) -> Any:
+        for step in (8, 4, 2, 1):
+            partner = ir.VectorType(_INT, WIDTH)([lane ^ step for lane in range(WIDTH)])
+            value = combine(builder, value, builder.shuffle_vector(value, value, partner))
+        return builder.extract_element(value, _INT(0))
+
+    return emit
+
+
+def _address(builder: Any, array: Any, index: Any) -> Any:
+    return builder.bitcast(builder.gep(array, [index]), _VECTOR.as_pointer())
+
+
+def _load(builder: Any, array: Any, index: Any) -> Any:
+    return builder.load(_address(builder, array, index), align=4)
+
+
+def _store(builder: Any, array: Any, index: Any, value: Any) -> None:
+    builder.store(value, _address(builder, array, index), align=4)
+
+
+_ONE = (_lanes,)
+_TWO = (_lanes, _lanes), (_lanes, types.float32), (types.float32, _lanes)
+_define(operator.add, _lanes, _arithmetic("fadd"), *_TWO)
+_define(operator.sub, _lanes, _arithmetic("fsub"), *_TWO)
+_define(operator.mul, _lanes, _arithmetic("fmul"), *_TWO)
+_define(operator.truediv, _lanes, _arithmetic("fdiv"), *_TWO)
+_define(min, _lanes, _choose("<"), *_TWO)
+_define(max, _lanes, _choose(">"), *_TWO)
+_define(abs, _lanes, _llvm("fabs"), _ONE)
+_define(math.sqrt, _lanes, _llvm("sqrt"), _ONE)
+_define(lowest, types.float32, _reduce(_choose("<")), _ONE)
+_define(highest, types.float32, _reduce(_choose(">")), _ONE)
+_define(total, types.float32, _reduce(_arithmetic("fadd")), _ONE)
+_define(operator.getitem, _lanes, _load, (_wide, types.intp))
+_define(operator.setitem, types.none, _store, (_wide, types.intp, _lanes))
+
+for _reduction in (lowest, highest):
+    overload(_reduction)(lambda value: (lambda value: value) if value != _lanes else None)

@@ -1,0 +1,58 @@
+"""What this machine offers: cores, GPUs and a cache folder. Nothing here affects a result."""
+
+import ctypes.util
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+
+from weakant.errors import WeakantError
+
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    """The cores that this process may use: its affinity, or OMP_NUM_THREADS if that is fewer."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(allowed or 1, int(asked))) if asked.isdigit() else allowed or 1
+
+
+def gpus() -> int:
+    """The number of usable CUDA devices. Without a driver, torch is not even imported."""
+    if not (ctypes.util.find_library("cuda") or ctypes.util.find_library("nvcuda")):
+        return 0
+    import torch
+
+    return torch.cuda.device_count()
+
+
+def check_device(device: str) -> None:
+    if device.startswith("cuda") and int(device[5:] or 0) >= gpus():
+        raise WeakantError(f"runtime.device is {device}, but this machine has {gpus()} CUDA GPUs")
+    if device == "mps" and sys.platform != "darwin":
+        raise WeakantError("runtime.device is mps, which only a Mac has")
+
+
+def cache_folder() -> Path:
+    """Where weights and file digests are kept for all projects: WEAKANT_CACHE, if it is set."""
+    return Path(os.environ.get("WEAKANT_CACHE") or platformdirs.user_cache_dir("weakant"))
+
+
+def halving(run: Callable[[Any], Result], batch: Any) -> list[Result]:
+    """`[run(batch)]`, or the results for its parts if the GPU runs out of memory."""
+    import torch
+
+    try:
+        return [run(batch)]
+    except torch.OutOfMemoryError:
+        if len(batch) == 1:
+            raise WeakantError(
+                "the GPU has too little free memory for one image; set runtime.device to cpu"
+            ) from None
+    torch.cuda.empty_cache()  # outside the handler, whose traceback holds the tensors
+    middle = len(batch) // 2
+    return halving(run, batch[:middle]) + halving(run, batch[middle:])

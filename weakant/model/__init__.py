@@ -1,0 +1,1 @@
+"""The anticipation model, and how it is trained, saved and loaded."""

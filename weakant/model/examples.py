@@ -1,0 +1,57 @@
+"""Observations as arrays: which rows of the features each one reads, and what the answers are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from weakant.annotations.records import Segment
+from weakant.annotations.task import Observation
+from weakant.video.timeline import Window
+
+
+class Action(NamedTuple):
+    label: str
+    verb: int = -1
+    noun: int = -1
+
+
+def actions_of(segments: Sequence[Segment]) -> list[Action]:
+    """The classes of a dataset, in the order of their numbers."""
+    return sorted({Action(s.label, s.verb, s.noun) for s in segments if s.label})
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: np.ndarray  # int64[N, L]: the current window last; -1 where there is no window
+    action: np.ndarray  # int64[N]: the next action's class, or -1
+    current: np.ndarray  # int64[N]: the current action's class, or -1
+    wait_s: np.ndarray  # float32[N]: from the window's end until the next action, or NaN
+
+    @classmethod
+    def of(
+        cls,
+        seen: Sequence[Observation],
+        segments: Sequence[Segment],
+        row_of: Mapping[tuple[str, Window], int],
+        length: int = 1,
+    ) -> Self:
+        number = {action.label: n for n, action in enumerate(actions_of(segments))}
+        classes = np.array([number.get(segment.label, -1) for segment in segments] + [-1])
+        rows, wait_s = np.full((len(seen), length), -1), np.full(len(seen), np.nan, np.float32)
+        for n, observation in enumerate(seen):
+            if observation.window:
+                video = segments[observation.segment].video
+                windows = [*(seen[j].window for j in observation.history), observation.window]
+                rows[n, -len(windows) :] = [row_of[video, window] for window in windows if window]
+                if observation.target >= 0:
+                    wait_s[n] = max(segments[observation.target].start - observation.window[1], 0)
+        targets, currents = [o.target for o in seen], [o.current for o in seen]
+        return cls(rows, classes[np.array(targets, int)], classes[np.array(currents, int)], wait_s)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, column.name)[which] for column in fields(self)))

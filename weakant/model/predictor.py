@@ -1,0 +1,133 @@
+"""A trained model: a network for each motion stream, its classes, and calibrated probabilities."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from weakant.model.examples import Action
+from weakant.model.inputs import Standardise
+from weakant.model.network import WIDTH, Features, Network, fc
+from weakant.params import Params
+
+_BATCH = 256
+
+
+def take(features: Features, rows: Tensor | np.ndarray, device: torch.device) -> Features:
+    index = torch.as_tensor(rows)
+    return {name: x.index_select(0, index.to(x.device)).to(device) for name, x in features.items()}
+
+
+def fuse_rows(network: Network, features: Features, rows: np.ndarray) -> Tensor:
+    """[N, L, width] for rows int64[N, L], with zeros where a row is -1. Each is encoded once."""
+    device = next(network.parameters()).device
+    distinct, places = np.unique(rows, return_inverse=True)
+    parts = np.array_split(distinct.clip(0), -(-len(distinct) // _BATCH))
+    fused = torch.cat([network.encode(take(features, part, device))[1] for part in parts])
+    present = torch.as_tensor(rows >= 0, device=device)
+    return fused[torch.as_tensor(places.reshape(rows.shape), device=device)] * present[..., None]
+
+
+class Readout(nn.Module):
+    """The current action, and the seconds until the next, from one window.
+
+    It is fitted after the networks and reads them without changing them, so their results stand.
+    """
+
+    unit_s: Tensor
+    longest_s: Tensor
+
+    def __init__(self, size: int, classes: int) -> None:
+        super().__init__()
+        self.standardise = Standardise(size)
+        self.hidden = nn.Sequential(nn.Dropout(0.2), fc(size, WIDTH))
+        self.current, self.wait = nn.Linear(WIDTH, classes), nn.Linear(WIDTH, 1)
+        self.register_buffer("unit_s", torch.ones(()))
+        self.register_buffer("longest_s", torch.ones(()))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits [N, classes], and the log of the expected wait [N] in units of `unit_s`."""
+        hidden = self.hidden(self.standardise(x))
+        return self.current(hidden), self.wait(hidden)[:, 0]
+
+    def seconds(self, log_wait: Tensor) -> Tensor:
+        """Never more than the longest wait that training saw."""
+        return (log_wait.exp() * self.unit_s).minimum(self.longest_s)
+
+
+class Predictor(nn.Module):
+    """With several streams it averages their full models, our reading of R+F (section 4.5.3)."""
+
+    prior: Tensor  # of the next action, on the training side
+    temperature: Tensor  # for each head
+
+    def __init__(self, params: Params, actions: Sequence[Action], sizes: Mapping[str, int]) -> None:
+        super().__init__()
+        self.params, self.actions, self.sizes = params, list(actions), dict(sizes)
+        self.heads = {"action": len(actions)}
+        if params.train.verb_weight and actions[0].verb >= 0:
+            self.heads["verb"] = 1 + max(action.verb for action in actions)
+        streams = params.motion.streams if params.model.uses("motion") else [""]
+        self.networks = [Network(params, stream, sizes, self.heads) for stream in streams]
+        self.members = nn.ModuleList(self.networks)
+        size = len(self.networks[0].branches) * WIDTH + params.model.width
+        self.readout = Readout(size * len(streams), len(actions))
+        self.register_buffer("prior", torch.full((len(actions),), 1 / len(actions)))
+        self.register_buffer("temperature", torch.ones(len(self.heads)))
+
+    @property
+    def device(self) -> torch.device:
+        return self.prior.device
+
+    @torch.no_grad()
+    def scores(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
+        """Log probabilities [N, classes] of each head, before calibration."""
+        each = [net(fuse_rows(net, net.with_words(features), rows)) for net in self.networks]
+        return {
+            head: torch.stack([out[head].log_softmax(-1) for out in each])
+            .logsumexp(0)
+            .log_softmax(-1)
+            for head in self.heads
+        }
+
+    def probabilities(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
+        """For `action`, and for `verb` and `noun` where labels have them. No window: the prior.
+
+        A part of the action that has no head of its own is summed from the actions.
+        """
+        scores = self.scores(features, rows).items()
+        found = {h: (s / t).softmax(-1) for (h, s), t in zip(scores, self.temperature, strict=True)}
+        blind = torch.as_tensor(rows[:, -1:] < 0, device=self.device)
+        found["action"] = actions = torch.where(blind, self.prior, found["action"])
+        for part in ("verb", "noun") if self.actions[0].verb >= 0 else ():
+            numbers = torch.tensor([getattr(a, part) for a in self.actions], device=self.device)
+            summed = actions.new_zeros(len(rows), 1 + int(numbers.max())).index_add_(
+                1, numbers, actions
+            )
+            found[part] = torch.where(blind, summed, found.get(part, summed))
+        return found
+
+    @torch.no_grad()
+    def describe(self, features: Features, rows: np.ndarray) -> Tensor:
+        """What the readout reads, for rows int64[N]: the output of every branch and every fusion."""
+        described = []
+        for part in np.array_split(rows, -(-len(rows) // _BATCH)):
+            batch = take(features, part, self.device)
+            states = [state for net in self.networks for state in net.encode(net.with_words(batch))]
+            described.append(torch.cat(states, dim=-1))
+        return torch.cat(described)
+
+    @torch.no_grad()
+    def explain(self, features: Features, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Attention [N, P, K] and likeness [N, P] for rows int64[N]; see `Appearance.explain`."""
+        if not self.networks[0].appearance:
+            return np.zeros((len(rows), 0, 0), np.float32), np.zeros((len(rows), 0), np.float32)
+        parts = np.array_split(rows, -(-len(rows) // _BATCH))
+        each = [
+            self.networks[0].appearance[0].explain(take(features, p, self.device)) for p in parts
+        ]
+        attention, likeness = (
+            torch.cat(column).cpu().numpy() for column in zip(*each, strict=True)
+        )
+        return attention, likeness

@@ -1,0 +1,173 @@
+"""Train over folds and rounds, score each fold's test side, and choose the model to keep."""
+
+import multiprocessing
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from weakant.annotations import folds, task
+from weakant.annotations.records import Dataset
+from weakant.machine import cores
+from weakant.model.examples import Examples, actions_of
+from weakant.model.network import Features
+from weakant.model.predictor import Predictor
+from weakant.model.readout import fit_readout
+from weakant.model.training import Epoch, best_epoch, fit
+from weakant.params import Params
+from weakant.video.timeline import Window
+
+TOP = 5
+
+
+@dataclass
+class Run:
+    """One round on one fold."""
+
+    fold: int
+    round: int
+    curves: list[list[Epoch]]
+    temperature: np.ndarray
+    top: dict[str, tuple[np.ndarray, np.ndarray]]  # by head: classes and probabilities, [N, TOP]
+    explanation: tuple[np.ndarray, np.ndarray] | None  # in the first round
+    state: dict[str, np.ndarray] | None  # of the model that is to be kept
+    classes: list[int]
+
+
+class Study:
+    def __init__(
+        self,
+        params: Params,
+        dataset: Dataset,
+        features: Features,
+        row_of: Mapping[tuple[str, Window], int],
+        device: torch.device,
+    ) -> None:
+        self.params, self.segments, self.features, self.device = (
+            params,
+            dataset.segments,
+            features,
+            device,
+        )
+        length = params.model.length
+        self.actions = actions_of(self.segments)
+        self.seen = task.observe(self.segments, params.task, history=length - 1)
+        self.examples = Examples.of(self.seen, self.segments, row_of, length)
+        self.slid = task.slide(self.segments, params.task, params.timeline)
+        self.sliding = Examples.of(self.slid, self.segments, row_of)
+        self.folds = folds.make_folds(dataset, self.seen)
+
+    def run_all(self) -> list[Run]:
+        """Every round of every fold. Each is seeded by itself, so their order changes nothing."""
+        jobs = [(f, r) for r in range(self.params.train.rounds) for f in range(len(self.folds))]
+        return list(tqdm(_spread(self, jobs), "train", len(jobs), unit="run", disable=None))
+
+    def run(self, fold: int, round: int) -> Run:
+        samples, train = self._side(self.folds[fold].train)
+        seed = int(
+            np.random.SeedSequence([self.params.train.seed, fold, round]).generate_state(1)[0]
+        )
+        held_out = folds.hold_out(self.segments, samples, self.params.train.holdout, seed)
+        predictor, curves = fit(
+            self.params, self.features, self.actions, train, held_out, seed=seed, device=self.device
+        )
+        rows = self.examples.rows[self.folds[fold].test]
+        number = {action: n for n, action in enumerate(self.actions)}
+        classes = [number[action] for action in predictor.actions]
+        top = {h: _top(p) for h, p in predictor.probabilities(self.features, rows).items()}
+        top["action"] = np.array([*classes, -1])[top["action"][0]], top["action"][1]
+        explanation = predictor.explain(self.features, rows[:, -1].clip(0)) if round == 0 else None
+        kept = round == 0 and len(self.folds) == 1
+        state = (
+            {name: x.cpu().numpy() for name, x in predictor.state_dict().items()} if kept else None
+        )
+        return Run(
+            fold,
+            round,
+            curves,
+            predictor.temperature.cpu().numpy(),
+            top,
+            explanation,
+            state,
+            classes,
+        )
+
+    def final(self, runs: list[Run]) -> Predictor:
+        """With one split, its first round. Under cross-validation, a model fitted on all samples.
+
+        That one has nothing to stop on, so it takes the folds' median epochs and temperature.
+        """
+        if runs[0].state is not None:
+            side = self.folds[0].train
+            sizes = {name: x.shape[-1] for name, x in self.features.items()}
+            predictor = Predictor(self.params, [self.actions[n] for n in runs[0].classes], sizes)
+            predictor.load_state_dict({name: torch.tensor(x) for name, x in runs[0].state.items()})
+            predictor.to(self.device).eval()
+        else:
+            side = np.arange(len(self.seen))
+            samples, train = self._side(side)
+            epochs = np.median(
+                [[best_epoch(curve) for curve in run.curves] for run in runs], axis=0
+            )
+            predictor, _ = fit(
+                self.params,
+                self.features,
+                self.actions,
+                train,
+                np.zeros(len(samples), bool),
+                seed=self.params.train.seed,
+                device=self.device,
+                epochs=np.ceil(epochs).astype(int).tolist(),
+            )
+            predictor.temperature.copy_(
+                torch.tensor(np.median([run.temperature for run in runs], 0))
+            )
+        untouched = [self.seen[i] for i in np.setdiff1d(np.arange(len(self.seen)), side)]
+        usable = np.isin([o.segment for o in self.slid], side) & folds.apart(
+            self.segments, self.slid, untouched
+        )
+        torch.manual_seed(self.params.train.seed)
+        fit_readout(
+            predictor, self.features, self.actions, self.examples[side], self.sliding[usable]
+        )
+        return predictor
+
+    def _side(self, side: np.ndarray) -> tuple[np.ndarray, Examples]:
+        """A training side's samples, whose history does not reach outside it either."""
+        samples = side[self.examples.action[side] >= 0]
+        train = self.examples[samples]
+        inside = np.isin(train.rows, self.examples.rows[side, -1])
+        return samples, replace(train, rows=np.where(inside, train.rows, -1))
+
+
+def _top(probabilities: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The best classes and their probabilities; -1 and 0 where there are fewer than TOP."""
+    best, classes = torch.nn.functional.pad(probabilities, (0, TOP), value=-1).topk(TOP)
+    return classes.masked_fill(best < 0, -1).cpu().numpy(), best.clamp(min=0).cpu().numpy()
+
+
+_forked: Study  # what the worker processes inherit, mapped features and all
+
+
+def _run_forked(job: tuple[int, int]) -> Run:
+    return _forked.run(*job)
+
+
+def _spread(study: Study, jobs: list[tuple[int, int]]) -> Iterator[Run]:
+    """These small models keep one core busy far better than several, so each run gets its own."""
+    workers = min(cores(), len(jobs))
+    if study.device.type != "cpu" or sys.platform != "linux" or workers == 1:
+        yield from (study.run(*job) for job in jobs)
+        return
+    global _forked
+    _forked = study
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(workers, context, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        yield from pool.map(_run_forked, jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""The frozen, pretrained networks: one adapter a file, all listed in `catalog`."""

@@ -1,0 +1,55 @@
+"""The portable detector: DETR, through transformers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torchvision.ops import batched_nms, box_convert
+from transformers import DetrForObjectDetection
+from transformers.utils import logging
+
+from weakant.errors import WeakantError
+from weakant.networks.roles import Detections, Detector
+from weakant.networks.runtime import Runtime, fold_batch_norm, loading
+
+_SAME_BOX_IOU = 0.7  # on small frames DETR repeats boxes; this is also ultralytics' default
+
+
+def load(files: dict[str, Path], runtime: Runtime, *, size: int, threshold: float) -> Detector:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    with loading(files["weights"], "DETR"):
+        network: Any
+        network, report = DetrForObjectDetection.from_pretrained(  # type: ignore[misc]
+            files["weights"].parent, local_files_only=True, output_loading_info=True
+        )
+    if report["missing_keys"] or "person" not in network.config.label2id:
+        raise WeakantError(f"{files['weights']} is not a whole DETR with a class named person")
+    person = network.config.label2id["person"]
+    runtime.prepare(fold_batch_norm(network.eval()).model)
+    for head in network.class_labels_classifier, network.bbox_predictor:
+        head.requires_grad_(False).to(runtime.device)  # in float32: bf16 cannot place a box
+
+    def detect(frames: Sequence[np.ndarray]) -> list[Detections]:
+        queries = network.model(runtime.images(frames)).last_hidden_state.float()
+        scores, classes = network.class_labels_classifier(queries).softmax(-1)[..., :-1].max(-1)
+        boxes = box_convert(network.bbox_predictor(queries).sigmoid(), "cxcywh", "xyxy")
+        height, width = frames[0].shape[:2]
+        boxes = boxes.cpu() * torch.tensor([width, height] * 2)
+        return [
+            _distinct(
+                xyxy[score > threshold], score[score > threshold], is_person[score > threshold]
+            )
+            for xyxy, score, is_person in zip(
+                boxes, scores.cpu(), classes.cpu() == person, strict=True
+            )
+        ]
+
+    return detect
+
+
+def _distinct(xyxy: torch.Tensor, confidence: torch.Tensor, is_person: torch.Tensor) -> Detections:
+    kept = batched_nms(xyxy, confidence, is_person.long(), _SAME_BOX_IOU)
+    return Detections(xyxy[kept].numpy(), confidence[kept].numpy(), is_person[kept].numpy())

@@ -1,0 +1,24 @@
+"""Crop features from torchvision's ResNet-101, as in the paper (section 4.2)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torchvision.models import resnet101
+
+from weakant.networks.roles import CropNetwork
+from weakant.networks.runtime import Runtime, fold_batch_norm, loading
+
+
+def load(files: dict[str, Path], runtime: Runtime, *, size: int) -> CropNetwork:
+    network = resnet101()
+    with loading(files["weights"], "torchvision's ResNet-101"):
+        network.load_state_dict(torch.load(files["weights"], "cpu", weights_only=True))
+    network.fc = torch.nn.Identity()
+    runtime.prepare(fold_batch_norm(network))
+
+    def embed(crops: Sequence[np.ndarray]) -> np.ndarray:
+        return network(runtime.images(crops)).float().cpu().numpy()
+
+    return embed

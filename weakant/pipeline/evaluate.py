@@ -1,0 +1,160 @@
+"""The eval stage: metrics, plots, per-sample predictions and the report."""
+
+from collections import Counter
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from weakant.extraction.artifacts import read_features, read_group
+from weakant.extraction.pose_filter import confident
+from weakant.files import read_json, write_json, write_text
+from weakant.pipeline import store
+from weakant.pipeline.project import Project
+from weakant.pipeline.recipes import ARTIFACTS
+from weakant.results import metrics, report
+from weakant.results.drawing import Overlay
+from weakant.results.metrics import Truth
+from weakant.results.spreadsheet import as_csv
+
+_PLOTTED_CLASSES = 25  # the commonest; a larger confusion matrix cannot be read
+
+
+def run(project: Project) -> None:
+    truth = Truth.of(project.dataset(), project.params.task)
+    predictions = read_features(project.data / "train" / "predictions.h5")
+    scores: dict[str, Any] = {
+        head: metrics.score(truth, head, predictions[head], predictions[f"{head}_probability"])
+        for head in truth.classes
+    }
+    parts = {
+        head: metrics.score_baselines(truth, head) for head in truth.classes if head != "action"
+    }
+    networks = read_json(project.data / "model" / "model.json")["networks"]
+    scores |= {
+        "baseline": {**metrics.score_baselines(truth), **parts},
+        "samples": len(truth.samples),
+        "extraction": _health(project, predictions["likeness"]),
+        "models": {name: network["title"] for name, network in networks.items()},
+    }
+    write_json(project.folder / "metrics" / "eval.json", scores, indent=2)
+    write_text(project.folder / "metrics" / "curves.csv", _curves(project))
+    write_text(project.folder / "metrics" / "confusion.csv", _confusion(truth, predictions))
+    out = project.data / "eval"
+    # With a byte order mark, Excel reads the labels as UTF-8.
+    write_text(out / "predictions.csv", "\ufeff" + _table(truth, predictions))
+    pictures = partial(_pictures, project, truth, predictions["attention"])
+    write_text(out / "report.html", report.render(truth, predictions, scores, pictures))
+
+    action, baseline = scores["action"], scores["baseline"]
+    print(
+        f"top-1 {action['top1']:.1f} ± {action['top1_std']:.1f}, top-5 {action['top5']:.1f} on "
+        f"{scores['samples']} samples (top-1 of majority {baseline['majority']['top1']:.1f}, "
+        f"of Markov {baseline['markov']['top1']:.1f})\nreport: data/eval/report.html"
+    )
+
+
+def _all(project: Project, artifact: str) -> dict[str, store.Published]:
+    return store.published(project.data / ARTIFACTS[artifact].folder)
+
+
+def _health(project: Project, likeness: np.ndarray) -> dict[str, float]:
+    """Over the frames that the model reads, so that the size of the cached range does not show."""
+    health = {}
+    person, objects, kept, candidates = [], [], 0, 0
+    for found in _all(project, "proposals").values():
+        nodes = read_features(found.verified())
+        rows = np.unique(nodes[f"rows_{project.params.graph.P}"])
+        person += nodes["has_person"][rows].tolist()
+        objects += nodes["objects"][rows].tolist()
+    for found in _all(project, "pose_filter").values():
+        pose = read_features(found.verified())
+        kept, candidates = kept + pose["kept"].sum(), candidates + pose["candidates"].sum()
+    if person:
+        health |= {
+            "frames_with_person": 100 * np.mean(person),
+            "objects_per_frame": np.mean(objects),
+        }
+    if candidates:
+        health["pose_frames_kept"] = 100 * kept / candidates
+    if len(likeness):
+        health["node_likeness"] = likeness.mean()
+    counts = read_json(project.data / "ingest" / "dataset.json")["counts"]
+    return {name: round(float(value), 3) for name, value in health.items()} | counts
+
+
+def _curves(project: Project) -> str:
+    """Means over all runs. A run that has stopped counts with its last epoch."""
+    runs = [np.array(run["epochs"]) for run in read_json(project.data / "train" / "curves.json")]
+    longest = max(map(len, runs))
+    mean = np.mean([np.pad(run, ((0, longest - len(run)), (0, 0)), "edge") for run in runs], axis=0)
+    rows = ([epoch, *values] for epoch, values in enumerate(mean.round(4).tolist(), 1))
+    return as_csv(["epoch", "train_loss", "held_out_loss", "held_out_top1"], rows)
+
+
+def _confusion(truth: Truth, predictions: dict[str, np.ndarray]) -> str:
+    answers, labels = truth.answers().tolist(), truth.labels
+    names = {c: labels[c] for c, _ in Counter(answers).most_common(_PLOTTED_CLASSES)}
+    pairs = zip(answers, predictions["action"][0, :, 0].tolist(), strict=True)
+    return as_csv(
+        ["actual", "predicted"], sorted([names.get(c, "(other)") for c in pair] for pair in pairs)
+    )
+
+
+def _table(truth: Truth, predictions: dict[str, np.ndarray]) -> str:
+    """Each test sample with the first round's top five, and the share of rounds that were right."""
+    labels = [*truth.labels, ""]
+    top, probability = (
+        predictions["action"],
+        predictions["action_probability"][0].astype(float).round(4),
+    )
+    shares = {
+        f"{head}_top{k}": metrics.hits(predictions[head], truth.answers(head), k).mean(0).round(4)
+        for head in truth.classes
+        for k in (1, 5)
+    }
+    header = ["fold", *metrics.SAMPLE_COLUMNS]
+    header += [
+        f"{column}_{rank}" for rank in range(1, 6) for column in ("predicted", "probability")
+    ]
+    rows = []
+    for n, seen in enumerate(truth.seen[i] for i in truth.samples):
+        row = [truth.folds[truth.fold[n]].name, *truth.describe(seen)]
+        row += [
+            cell for c, p in zip(top[0, n], probability[n], strict=True) for cell in (labels[c], p)
+        ]
+        rows.append(row + [share[n] for share in shares.values()])
+    return as_csv(header + list(shares), rows)
+
+
+def _pictures(
+    project: Project, truth: Truth, attention: np.ndarray, n: int
+) -> list[tuple[np.ndarray, Overlay | None]]:
+    """Test sample n's kept frames, with the graph and skeleton on those that have them."""
+    params, seen = project.params, truth.seen[truth.samples[n]]
+    video = truth.dataset.segments[seen.segment].video
+    if not seen.window or not params.reads_video:
+        return []
+    window = project.windows()[video].index(seen.window)
+
+    @cache
+    def saved(artifact: str) -> dict[str, np.ndarray]:
+        return read_features(_all(project, artifact)[video].verified())
+
+    def overlay(frame: int) -> Overlay | None:
+        xyxy, weights, has_person, joints = np.zeros((1, 4)), np.zeros(1), False, None
+        if params.model.uses("appearance"):
+            nodes = saved("proposals")
+            rows = nodes[f"rows_{params.graph.P}"][window]
+            for p in np.flatnonzero(nodes["frames"][rows] == frame)[:1]:
+                count = nodes["mask"][rows[p], : params.graph.K].sum()
+                xyxy = nodes["xyxy"][rows[p], :count] / np.tile(nodes["size"], 2)
+                weights, has_person = attention[n, p, :count], nodes["has_person"][rows[p]]
+        if params.model.uses("pose"):
+            for skeleton in saved("pose")["joints"][saved("pose")["frames"] == frame]:
+                joints = skeleton if confident(skeleton, params.pose.threshold) else None
+        return Overlay(xyxy, weights, has_person, joints)
+
+    previews = read_group(_all(project, "previews")[video].verified())
+    frames = previews["frames"][...]
+    return [(previews["rgb"][row], overlay(frames[row])) for row in previews["rows"][window]]

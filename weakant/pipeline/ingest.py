@@ -1,0 +1,126 @@
+"""The stage that always runs: check all inputs, and write down what each later stage depends on.
+
+It imports no torch, and reads a video only when the file has changed, so it is quick.
+"""
+
+import socket
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from weakant import fingerprint
+from weakant.annotations import sources
+from weakant.annotations.records import Dataset
+from weakant.errors import WeakantError
+from weakant.files import content, remembered, write_json
+from weakant.machine import check_device
+from weakant.networks import use
+from weakant.params import Runtime
+from weakant.pipeline import store
+from weakant.pipeline.project import Project
+from weakant.pipeline.recipes import ARTIFACTS
+
+
+def run(project: Project) -> None:
+    _check_runtime(project.params.runtime)
+    dataset, counts = write(project)
+    _expose_damage(project)
+    adjusted = "".join(f", {name.replace('_', ' ')}: {n}" for name, n in counts.items() if n)
+    print(f"ingest: {len(dataset.media)} videos, {len(dataset.segments)} segments{adjusted}")
+
+
+def write(project: Project) -> tuple[Dataset, dict[str, int]]:
+    out = project.data / "ingest"
+    dataset, counts = _read(project)
+    write_json(out / "dataset.json", dataset.to_json() | {"counts": counts})
+    _write_videos(project, dataset)
+    write_json(out / "extraction.json", _extraction(project), indent=1)
+    for stage, module in ("plan", "plan"), ("train", "train"), ("eval", "evaluate"):
+        write_json(out / f"{stage}_code.json", fingerprint.of_code(f"weakant.pipeline.{module}"))
+    return dataset, counts
+
+
+def _read(project: Project) -> tuple[Dataset, dict[str, int]]:
+    params = project.params
+    if params.data.segments and (snapshot := project.folder / params.data.segments).is_file():
+        # A queued experiment reads a table that git tracks as it was when it was queued.
+        data = params.data.model_copy(update={"segments": str(snapshot)})
+        params = params.model_copy(update={"data": data})
+    question = f"probe {fingerprint.of_code('weakant.video.source')}"
+    return sources.read_with_media(
+        params, project.root, lambda path: remembered(question, path, _probe)
+    )
+
+
+def _probe(path: Path) -> tuple[float, float]:
+    from weakant.video import source
+
+    return source.probe(path)
+
+
+def _write_videos(project: Project, dataset: Dataset) -> None:
+    """What the files hold goes apart from where they are, so that moving them reruns nothing."""
+    spans: dict[str, list[tuple[float, float]]] = {}
+    for segment in dataset.segments:
+        spans.setdefault(segment.video, []).append((segment.start, segment.stop))
+    videos, locations = {}, {}
+    for video, media in dataset.media.items():
+        files = {kind: path for kind, path in asdict(media).items() if isinstance(path, Path)}
+        notes: dict[str, Any] = {}
+        if media.features:
+            notes = {
+                "rate": media.features_rate,
+                "duration_s": media.duration_s,
+                "spans_s": spans[video],
+            }
+        videos[video] = {
+            "contents": {kind: content(path) for kind, path in files.items()},
+            "notes": notes,
+        }
+        locations[video] = {
+            kind: str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
+            for kind, path in files.items()
+        }
+    write_json(project.data / "ingest" / "videos.json", videos)
+    write_json(project.data / "ingest" / "locations.json", locations)
+
+
+def _extraction(project: Project) -> dict[str, Any]:
+    """A fingerprint of the code and weights behind each artifact. Missing weights are fetched."""
+    found: dict[str, Any] = {
+        name: {"code": fingerprint.of_code(f"weakant.extraction.{artifact.module}")}
+        for name, artifact in ARTIFACTS.items()
+    }
+    for name, network in use.uses(project.params).items():
+        choice = network.choose(project.root)
+        found[name]["network"] = {
+            "model": network.section.model,
+            "code": fingerprint.of_code(choice.module),
+            "weights": use.digests(choice.files),
+        }
+    return found
+
+
+def _check_runtime(runtime: Runtime) -> None:
+    if runtime.cluster:
+        if not find_spec("ray"):
+            raise WeakantError("runtime.cluster needs Ray: pip install ray")
+        host, _, port = runtime.cluster.removeprefix("ray://").rpartition(":")
+        try:  # Ray itself would keep trying for many minutes
+            socket.create_connection((host, int(port)), timeout=10).close()
+        except (OSError, ValueError):
+            raise WeakantError(
+                f"runtime.cluster: nothing answers at {runtime.cluster!r} (HOST:PORT)"
+            ) from None
+    else:
+        check_device(runtime.device)
+
+
+def _expose_damage(project: Project) -> None:
+    """Let DVC notice an out that was cut short in place, so that this very run rebuilds it."""
+    for artifact in ARTIFACTS.values():
+        with suppress(FileNotFoundError, ValueError):
+            for found in store.published(project.data / artifact.folder).values():
+                store.damaged(found.path, found.manifest, thorough=False)

@@ -1,0 +1,80 @@
+"""The train stage: held-out predictions for `eval`, and the model for `predict`."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from weakant.extraction.artifacts import write_features
+from weakant.files import write_json
+from weakant.model.saving import save_model
+from weakant.model.study import Run, Study
+from weakant.networks import use
+from weakant.networks.runtime import Runtime
+from weakant.pipeline.features import gather
+from weakant.pipeline.project import Project
+from weakant.results import submission
+
+
+def prepare(project: Project) -> Study:
+    runtime = project.params.runtime
+    device = Runtime.choose("auto" if runtime.cluster else runtime.device).device
+    torch.set_num_threads(
+        1
+    )  # the runs share the cores, and their results do not depend on how many
+    return Study(project.params, project.dataset(), *gather(project, device), device)
+
+
+def run(project: Project) -> None:
+    study, out = prepare(project), project.data / "train"
+    runs = study.run_all()
+    out.mkdir(parents=True, exist_ok=True)
+    write_features(out / "predictions.h5", {"artifact": "predictions"}, **_predictions(study, runs))
+    curves = [
+        {"fold": run.fold, "round": run.round, "epochs": np.nan_to_num(run.curves[0]).tolist()}
+        for run in runs
+    ]
+    write_json(out / "curves.json", curves)
+    predictor = study.final(runs)
+    save_model(project.data / "model", predictor, _networks(project, project.data / "model"))
+    if project.params.data.challenge:
+        submission.write(out / "submission.zip", study, predictor, project.dataset().absent)
+
+
+def _predictions(study: Study, runs: list[Run]) -> dict[str, np.ndarray]:
+    """Arrays over the test samples of one fold after another; those by head are [rounds, N, 5]."""
+    rounds = [[run for run in runs if run.round == r] for r in range(study.params.train.rounds)]
+    arrays = {}
+    for head in runs[0].top:
+        for place, name in enumerate([head, f"{head}_probability"]):
+            arrays[name] = np.array(
+                [np.concatenate([run.top[head][place] for run in r]) for r in rounds]
+            )
+    explanations = [run.explanation for run in rounds[0] if run.explanation]
+    attention, likeness = (np.concatenate(column) for column in zip(*explanations, strict=True))
+    return arrays | {"attention": attention, "likeness": likeness[np.isfinite(likeness)]}
+
+
+def _networks(project: Project, folder: Path) -> dict[str, Any]:
+    """The pretrained networks behind the model's features. The user's own weights go with it."""
+    networks = {}
+    for name, network in use.read_by_model(project.params).items():
+        choice = network.choose(project.root)
+        own = {key: f"{name}/{path.name}" for key, path in choice.files.items() if choice.local}
+        for key, place in own.items():
+            _copy(choice.files[key], folder / place)
+        files = {key: folder / place for key, place in own.items()} or choice.files
+        networks[name] = {"title": choice.title, "weights": use.digests(files), "own": own}
+    return networks
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.suffix == ".py":  # an mmpose config, which names the configs that it builds on
+        from mmengine.config import Config
+
+        Config.fromfile(source).dump(target)
+    else:
+        shutil.copyfile(source, target)

@@ -1,0 +1,1 @@
+"""Point a trained model at new video."""

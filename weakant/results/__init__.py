@@ -1,0 +1,1 @@
+"""Scores beside baselines, the report, the paper's tables and the challenge submission."""

@@ -1,0 +1,27 @@
+"""Open a video file or a frame archive, whichever a path names."""
+
+from pathlib import Path
+from types import ModuleType
+
+from weakant.video import archive, file
+from weakant.video.timeline import Timeline
+
+Video = file.VideoFile | archive.FrameArchive
+
+
+def probe(path: Path) -> tuple[float, float]:
+    """Duration in seconds, and frames a second."""
+    return _format(path).probe(path)
+
+
+def scan(path: Path) -> Timeline:
+    return _format(path).scan(path)
+
+
+def open_video(path: Path, timeline: Timeline) -> Video:
+    reader = archive.FrameArchive if _format(path) is archive else file.VideoFile
+    return reader(path, timeline)
+
+
+def _format(path: Path) -> ModuleType:
+    return archive if path.suffix == ".tar" else file

@@ -1,0 +1,74 @@
+"""When each frame is on screen, and which frames a window of time may use."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Window = tuple[float, float]  # start and end in seconds; the end is not part of it
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A video's frames in presentation order. Time 0 is the first frame."""
+
+    times_s: np.ndarray  # float64[T], increasing
+    stamps: np.ndarray  # int64[T]: what the container calls each frame
+    entry_points: np.ndarray  # int64[n]: the frames at which decoding can start
+    duration_s: float
+    slack_s: float  # how far the container's rounding may have moved a time
+    width: int  # as displayed: upright, with square pixels
+    height: int
+    counted: bool = False  # the stamps are not to be trusted, so frames are counted from the start
+
+    def on_screen(self, times_s: ArrayLike) -> np.ndarray:
+        """The index of the frame that is shown at each time."""
+        return np.maximum(
+            np.searchsorted(self.times_s, np.add(times_s, self.slack_s), "right") - 1, 0
+        )
+
+    def span(self, window: Window) -> tuple[int, int]:
+        """The first and the last frame of a window. None is at or after its end."""
+        last = max(int(np.searchsorted(self.times_s, window[1] - self.slack_s)) - 1, 0)
+        return min(int(self.on_screen(window[0])), last), last
+
+    def spaced(self, window: Window, count: int) -> np.ndarray:
+        """`count` frames equally spaced in time from the first to the last; one is the middle."""
+        first, last = self.span(window)
+        start, stop = self.times_s[first], self.times_s[last]
+        return np.minimum(
+            self.on_screen(start + fractions(count) * (stop - start) + self.slack_s), last
+        )
+
+    def at_rate(self, window: Window, rate: float) -> np.ndarray:
+        """The window's frames, thinned to `rate` a second. No frame is ever repeated.
+
+        The thinning is fixed for the whole video and looks only backwards, so overlapping windows
+        share their frames and cutting the video short changes none of them.
+        """
+        first, last = self.span(window)
+        if rate not in self._thinned:
+            self._thinned[rate] = thin(self.times_s + self.slack_s, rate)
+        kept = self._thinned[rate]
+        return kept[np.searchsorted(kept, first) : np.searchsorted(kept, last, "right")]
+
+    def size(self, *, short: int = 0, long: int = 0) -> tuple[int, int]:
+        """Width and height when the short, or else the long, side is scaled to that many pixels."""
+        sides = self.width, self.height
+        scale = short / min(sides) if short else long / max(sides)
+        return max(2, round(self.width * scale)), max(2, round(self.height * scale))
+
+    @cached_property
+    def _thinned(self) -> dict[float, np.ndarray]:
+        return {}
+
+
+def fractions(count: int) -> np.ndarray:
+    """`count` equally spaced points of [0, 1]. Equal fractions are equal floats for any count."""
+    return np.arange(count) / (count - 1) if count > 1 else np.array([0.5])
+
+
+def thin(times_s: np.ndarray, rate: float) -> np.ndarray:
+    """The indices of the first time in each tick of a clock that runs at `rate`."""
+    return np.unique(np.floor(times_s * rate), return_index=True)[1]
