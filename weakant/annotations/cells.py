@@ -44,7 +44,8 @@ def read_rows(
     needed = list(required)
     readings = []
     nearest = needed
-    for rows in _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _dialects(path):
+    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    for rows in _sheets(path) if workbook else _dialects(path):
         for number, header in enumerate(islice(rows, _HEADER_WITHIN), 1):
             plain = [_plain(cell) for cell in header]
             found = {c: next((n for n in names[c] if n in plain), None) for c in names}
@@ -56,6 +57,8 @@ def read_rows(
                 places = {column: plain.index(name) for column, name in found.items() if name}
                 readings.append(_body(path, rows, number, header, places))
                 break
+        if readings and not workbook:
+            break
     if len(readings) > 1:
         raise WeakantError(f"{path} has several sheets with these columns; keep just one")
     if not readings:

@@ -154,7 +154,7 @@ def choose(role: str, section: Pretrained, root: Path, stream: str = "") -> Choi
     try:
         wanted = found.files(path if local else name, stream)
         if isinstance(section, Pose) and section.model == "mmpose":
-            wanted["config"] = _mmpose_config(section.config or _MMPOSE.get(name, ("",))[0], root)
+            wanted["config"] = mmpose_config(section.config or _MMPOSE.get(name, ("",))[0], root)
             local = local or section.config is not None
         files = {key: _present(file) for key, file in wanted.items()}
     except WeakantError as error:
@@ -174,7 +174,7 @@ def _present(file: Published | Path) -> Path:
     return file
 
 
-def _mmpose_config(name: str, root: Path) -> Path:
+def mmpose_config(name: str, root: Path) -> Path:
     """A config file of the user's, or one that mmpose ships."""
     if (own := root / Path(name).expanduser()).is_file():
         return own

@@ -46,7 +46,7 @@ class Runtime:
 
     def prepare(self, module: Module) -> Module:
         """Freeze `module` and move it to this device, precision and memory layout."""
-        module.eval().requires_grad_(False).to(self.device, self.dtype)
+        module.requires_grad_(False).to(self.device, self.dtype).eval()
         for parameter in module.parameters():
             parameter.data = _channels_last(parameter.data)
         return module

@@ -19,9 +19,10 @@ from weakant.errors import WeakantError
 from weakant.networks.roles import JOINTS, PoseEstimator
 from weakant.networks.runtime import Runtime, loading
 
-_NEVER_CALLED = {  # compiled or heavy packages that only training and other heads use
+_NEVER_CALLED = {  # for each package that may be missing, the modules to stand in for
     "xtcocotools": ["xtcocotools", "xtcocotools.coco", "xtcocotools.cocoeval", "xtcocotools.mask"],
     "mmdet": ["mmdet", "mmdet.utils"],
+    "pkg_resources": ["mmpose.apis.inferencers"],
     "mmcv._ext": ["mmcv.ops", "mmcv.ops.multi_scale_deform_attn"],
 }
 

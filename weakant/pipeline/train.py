@@ -31,7 +31,7 @@ def run(project: Project) -> None:
     study, out = prepare(project), project.data / "train"
     runs = study.run_all()
     out.mkdir(parents=True, exist_ok=True)
-    write_features(out / "predictions.h5", {"artifact": "predictions"}, **_predictions(study, runs))
+    write_features(out / "predictions.h5", {"artifact": "predictions"}, **predictions(study, runs))
     curves = [
         {"fold": run.fold, "round": run.round, "epochs": np.nan_to_num(run.curves[0]).tolist()}
         for run in runs
@@ -43,7 +43,7 @@ def run(project: Project) -> None:
         submission.write(out / "submission.zip", study, predictor, project.dataset().absent)
 
 
-def _predictions(study: Study, runs: list[Run]) -> dict[str, np.ndarray]:
+def predictions(study: Study, runs: list[Run]) -> dict[str, np.ndarray]:
     """Arrays over the test samples of one fold after another; those by head are [rounds, N, 5]."""
     rounds = [[run for run in runs if run.round == r] for r in range(study.params.train.rounds)]
     arrays = {}

@@ -101,6 +101,7 @@ class VideoFile:
         self._container: Any = None
         self._decoded: Iterator[tuple[int, Any]] = iter(())
         self._index, self._frame = -1, None
+        self._damaged = False
         self._scaler = VideoReformatter()
 
     def read(
@@ -145,7 +146,11 @@ class VideoFile:
     def _advance(self, index: int) -> bool:
         while self._index < index:
             self._index, self._frame = next(self._decoded, (len(self.timeline.stamps), None))
-        return self._index == index and not (self._frame is None or self._frame.is_corrupt)
+            if (
+                frame := self._frame
+            ) is not None:  # a decoder paints over damage, up to the next keyframe
+                self._damaged = frame.is_corrupt or (self._damaged and not frame.key_frame)
+        return self._index == index and not self._damaged
 
     def _restart(self, entry: int | None) -> None:
         if entry is None or self._container is None:
@@ -196,7 +201,6 @@ def _stream(path: Path, container: Any) -> Any:
             f"{path} is {stream.width}x{stream.height}; the limit is {MAX_SIDE_PX} pixels a side"
         )
     stream.thread_type, stream.thread_count = "AUTO", min(cores(), 16)
-    stream.codec_context.options = {"err_detect": "explode"}  # do not paint over damage
     return stream
 
 

@@ -36,7 +36,7 @@ def refine(state: torch.Tensor, g: Grid) -> None:
     kernel[len(state), (_COLUMNS, _ROWS)](state.numpy() if _SIMULATED else state, *g)
 
 
-@cuda.jit(max_registers=128)
+@cuda.jit(**{} if _SIMULATED else {"max_registers": 65536 // _THREADS})
 def kernel(state: np.ndarray, height: int, width: int, pitch: int, size: int) -> None:
     s, g = state[cuda.blockIdx.x], Grid(height, width, pitch, size)
     left, top = cuda.threadIdx.x, cuda.threadIdx.y

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from tests.support import miniatures
+from tests.support.projects import run, settings
+from weakant import WeakantError
+from weakant.annotations import epic
+from weakant.annotations.sources import read_annotations, read_with_media
+from weakant.video.source import probe
+
+
+@pytest.mark.parametrize(
+    ("preset", "folder", "target", "counts", "baselines"),
+    [
+        ("mpii", "mpii", "next", (5609, 5565, 2980), (32.3, 44.8, 36.9, 65.9)),
+        ("mpii", "mpii", "next_different", (5609, 5560, 2977), (40.5, 52.9, 42.4, 65.6)),
+        ("epic55", "epic55", "next", (28472, 28199, 4938), (2.5, 8.0, 17.4, 32.2)),
+        ("epic55", "epic55", "next_different", (28472, 28184, 4936), (2.5, 8.1, 14.5, 28.5)),
+        ("epic100", "epic100", "next_different", (9668, 9524, 9524), None),
+        ("mstcn", "gtea", "next", (922, 894, 894), None),
+    ],
+)
+def test_the_real_annotations_give_the_known_counts(
+    outside, preset, folder, target, counts, baselines
+):
+    options = "--preset", preset, "--root", folder, "--target", target, "--json"
+    found = json.loads(run(outside, "weakant", "samples", *options))
+    assert (found["segments"], found["samples"], found["scored"]) == counts
+    if baselines:
+        scores = [score for baseline in found["baseline"].values() for score in baseline.values()]
+        assert scores == pytest.approx(baselines, abs=0.3)
+
+
+def test_the_built_in_split_is_rulstms(outside):
+    assert (
+        set((outside / "epic55/validation_videos.csv").read_text().split())
+        == epic.VALIDATION_VIDEOS
+    )
+
+
+def of(source, root, **data):
+    return settings(
+        {"data.source": source, "data.root": str(root)} | {f"data.{k}": v for k, v in data.items()}
+    )
+
+
+def test_mpii_frames_start_at_one_and_include_their_end(tmp_path):
+    rows = ["10,b,1,30,2,cut", "8,a,295,588,7,take \\& put", "8,a,1,294,1, Background activity"]
+    miniatures.write_lines(tmp_path / "detectionGroundtruth-1-0.csv", rows)
+    dataset = read_annotations(of("mpii", tmp_path, test_subjects=[8]), tmp_path)
+    assert [s[:4] for s in dataset.segments[:2]] == [
+        ("a", 0, 10, "Background activity"),
+        ("a", 10, 20, "take & put"),
+    ]
+    assert dataset.splits == [("subject 8", ["b"], ["a"])]
+    without = read_annotations(of("mpii", tmp_path, test_subjects=[8], background=False), tmp_path)
+    assert [s.label for s in without.segments] == ["take & put", "cut"]
+    with pytest.raises(WeakantError, match="no subject 16"):
+        read_annotations(of("mpii", tmp_path), tmp_path)
+
+
+def test_a_partial_download_is_used_only_when_asked(tmp_path):
+    miniatures.epic55(tmp_path)
+    (tmp_path / "videos/train/P02/P02_01.MP4").unlink()
+    with pytest.raises(WeakantError, match=r"P02_01: its video was not found \(data.partial"):
+        read_with_media(of("epic55", tmp_path), tmp_path, probe)
+    dataset, counts = read_with_media(of("epic55", tmp_path, partial=True), tmp_path, probe)
+    assert {s.video: s.split for s in dataset.segments} == {"P01_01": "test", "P01_02": "train"}
+    assert counts["missing_videos"] == 1
+
+
+def test_mstcn_labels_take_their_rate_from_the_video(tmp_path):
+    miniatures.mstcn(tmp_path)
+    scene, video = miniatures.scenes(1)[0], tmp_path / "Videos/S1_Tea_C1.mp4"
+    miniatures.write_video(video, scene, 30)  # a label for every second frame
+    dataset, _ = read_with_media(of("mstcn", tmp_path), tmp_path, probe)
+    assert [s.start for s in dataset.segments[:3]] == pytest.approx([0, 0.4, 0.8])
+    assert dataset.splits[0] == ("split1", ["S3_Tea_C1", "S4_Tea_C1"], ["S1_Tea_C1", "S2_Tea_C1"])
+    miniatures.write_lines(tmp_path / "groundTruth/S1_Tea_C1.txt", ["rise"] * 500)
+    with pytest.raises(WeakantError, match="has 500 labels, but its video has about 72 frames"):
+        read_with_media(of("mstcn", tmp_path), tmp_path, probe)

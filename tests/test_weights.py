@@ -1,0 +1,73 @@
+"""Downloads, from a server of our own on loopback."""
+
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from tests.support.projects import settings
+from weakant import WeakantError
+from weakant.networks import catalog, weights
+
+BODY = b"weights " * 1000
+SHA256 = hashlib.sha256(BODY).hexdigest()
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setenv("WEAKANT_CACHE", str(tmp_path))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path)
+            self.send_response(404 if "missing" in self.path else 200)
+            self.send_header("Content-Length", str(len(BODY)))
+            self.end_headers()
+            self.wfile.write(BODY[:100] if "cut" in self.path else BODY)
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    "check", [{"sha256": SHA256[:8]}, {"git_blob": hashlib.sha1(b"blob 8000\0" + BODY).hexdigest()}]
+)
+def test_a_file_is_fetched_once_and_again_only_if_it_is_half_there(server, check):
+    file = weights.at_url(f"{server.url}/w.pth", "net", **check)
+    assert weights.fetch(file).read_bytes() == weights.fetch(file).read_bytes() == BODY
+    assert len(server.asked) == 1
+    file.path.write_bytes(BODY[:4000])
+    assert weights.fetch(file).read_bytes() == BODY
+
+
+@pytest.mark.parametrize(
+    ("name", "sha256"),
+    [("missing.pth", SHA256), ("cut.pth", ""), ("other.pth", "0000"), ("no-zip.pt", "")],
+)
+def test_a_failed_download_keeps_nothing_and_says_what_to_do(server, monkeypatch, name, sha256):
+    file = weights.at_url(f"{server.url}/{name}", "net", sha256=sha256)
+    entry = catalog.Entry("resnet101", "default", lambda *_: {"weights": file})
+    monkeypatch.setitem(catalog.CATALOG["crops"], "resnet101", entry)
+    with pytest.raises(WeakantError) as raised:
+        catalog.choose("crops", settings({"crops.model": "resnet101"}).crops, Path())
+    for part in file.address, str(file.path.parent), "--models portable":
+        assert part in str(raised.value)
+    assert [path.name for path in file.path.parent.glob("*.pt*")] == []
+
+
+def test_the_pinned_hashes_are_those_in_the_published_names():
+    from torchvision.models import ResNet101_Weights
+
+    files = catalog.CATALOG["crops"]["resnet101"].files("IMAGENET1K_V1", "")
+    assert files["weights"].address == ResNet101_Weights.IMAGENET1K_V1.url
+    for name, digits in ("res50", "04af38ce"), ("rtmpose-m", "d8dd5ca4"):
+        assert catalog.CATALOG["pose"]["mmpose"].files(name, "")["weights"].sha256 == digits
