@@ -1,0 +1,29 @@
+# Each target sets up .venv first, with the versions in constraints.txt.
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export PIP_CONSTRAINT := $(CURDIR)/constraints.txt
+
+.PHONY: run test test-slow lint install
+
+run: install
+	.venv/bin/dvc repro
+
+test: install
+	.venv/bin/pytest -m "not slow"
+
+test-slow: install
+	.venv/bin/pytest -m slow
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt $(wildcard weakant/networks/paper-*.txt)
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --upgrade pip
+	.venv/bin/python -m pip install --quiet --no-warn-conflicts --editable ".[dev]"
+	.venv/bin/weakant install-paper-models
+	touch $@

@@ -1,0 +1,132 @@
+"""Each preset, from `weakant init` to metrics, on a small drawn dataset in the real one's layout."""
+
+import csv
+import json
+import zipfile
+
+import pytest
+
+from tests.support import checkpoints, miniatures
+from tests.support.projects import HEAVY, SMALL, commit, metrics, run, set_params, started
+from weakant.demo import drawing
+
+pytestmark = pytest.mark.slow
+
+
+def project_of(tmp_path, preset, *options, changes=None):
+    run(tmp_path, "weakant", "init", "p", "--preset", preset, "--root", "download", *options)
+    set_params(tmp_path / "p", SMALL | {"train.rounds": 2} | (changes or {}))
+    run(tmp_path / "p", "dvc", "repro")
+    return tmp_path / "p"
+
+
+def table(project, name):
+    with (project / f"tables/table_{name}.csv").open() as file:
+        return {(row["row"], row["measure"]): row for row in csv.DictReader(file)}
+
+
+def test_mpii_with_all_four_paper_architectures_from_local_checkpoints(tmp_path):
+    miniatures.mpii(tmp_path / "download")
+    frames = list(drawing.frames(miniatures.scenes(1)[0]))[::5]
+    config = "td-hm_res50_8xb64-210e_coco-256x192"
+    changes = {
+        "i3d.weights": checkpoints.i3d(tmp_path / "flow_imagenet.pt", 2),
+        "detect.weights": checkpoints.detector(tmp_path / "yolov3u.pt", "yolov3.yaml", frames),
+        "crops.weights": checkpoints.resnet101(tmp_path / "resnet101.pth"),
+        "pose.weights": checkpoints.pose(tmp_path / "pose.pth", config)["weights"],
+        "pose.config": config,
+    }
+    changes = {key: str(value) for key, value in changes.items()}
+    changes |= {
+        "data.test_subjects": [8, 10],
+        "pose.candidates": 3,
+        "pose.threshold": 0.0,
+        "detect.size": 320,
+    }
+    project = project_of(tmp_path, "mpii", changes=changes)
+    scores = metrics(project)
+    assert scores["samples"] == 10
+    assert [title.split()[0] for title in scores["models"].values()] == [
+        "inception",
+        "ultralytics",
+        "resnet101",
+        "mmpose",
+    ]
+    assert scores["extraction"]["pose_frames_kept"] > 0
+    window = tmp_path / "download/videos/s08-d01-cam-002.avi", "--start", 0, "--stop", 0.4
+    assert len(json.loads(run(project, "weakant", "predict", *window, "--json"))[0]["next"]) == 5
+
+
+@pytest.mark.parametrize(("tars", "protocol"), [(False, "gap"), (True, "segment")])
+def test_epic55_to_metrics_and_a_submission(tmp_path, tars, protocol):
+    root = miniatures.epic55(tmp_path / "download", tars)
+    if not tars:
+        (root / "videos/test/P09/P09_01.MP4").unlink()
+    project = project_of(tmp_path, "epic55", "--models", "portable", *["--partial"] * (not tars))
+    scores = metrics(project)
+    assert scores["samples"] == 5
+    assert scores["verb"].keys() == scores["noun"].keys() == scores["action"].keys()
+    assert (project / "data/flow/P01_01.zarr/flow").exists() != tars  # published flow is not copied
+
+    output = run(project, "weakant", "submit", *["--protocol", protocol] * (protocol != "gap"))
+    assert ("not the challenge's rule" in output) == (protocol == "segment")
+    with zipfile.ZipFile(project / "submission.zip") as archive:
+        assert archive.namelist() == ["seen.json", "unseen.json"]
+        seen, unseen = (json.loads(archive.read(name)) for name in archive.namelist())
+    assert (seen["version"], seen["challenge"]) == ("0.1", "action_anticipation")
+    assert list(seen["results"]) == [f"0111{n}" for n in range(6)]
+    assert list(unseen["results"]) == [f"0901{n}" for n in range(6)]
+    for result in *seen["results"].values(), *unseen["results"].values():
+        assert {part: len(scores) for part, scores in result.items()} == {
+            "verb": 125,
+            "noun": 352,
+            "action": 100,
+        }
+        assert sum(result["action"].values()) == pytest.approx(1, abs=1e-4)
+    assert seen["results"]["01110"] == unseen["results"]["09010"] != seen["results"]["01115"]
+
+
+def test_epic100_has_its_own_metric(tmp_path):
+    miniatures.epic100(tmp_path / "download")
+    scores = metrics(project_of(tmp_path, "epic100", "--models", "portable"))
+    assert scores["samples"] == 10
+    for head in "verb", "noun", "action":
+        assert {"mean_top5_recall", "mean_top5_recall_unseen", "mean_top5_recall_tail"} <= set(
+            scores[head]
+        )
+
+
+def test_mstcn_from_features_alone(tmp_path):
+    miniatures.mstcn(tmp_path / "download", videos=False)
+    scores = metrics(project_of(tmp_path, "mstcn"))
+    assert (scores["samples"], scores["models"]) == (20, {})
+    assert scores["action"]["top5"] > 0
+
+
+def test_mstcn_from_videos_and_a_table_that_resumes(tmp_path):
+    miniatures.mstcn(tmp_path / "download")
+    project = project_of(
+        tmp_path, "mstcn", changes={"data.features": str(tmp_path / "download/features")}
+    )
+    assert metrics(project)["samples"] == 20
+    commit(project)
+    before = (project / "params.yaml").read_bytes()
+
+    output = run(project, "weakant", "reproduce", "--table", 1)
+    assert not started(output) & HEAVY
+    assert output.count("mbh: 4 to do") == 1
+    rows = table(project, 1)
+    assert [name for name, measure in rows if measure == "top1"] == [
+        "Contexts",
+        "CNFAS",
+        "Contexts (I3D)",
+        "Ours",
+    ]
+    for (_, measure), row in rows.items():
+        difference = float(row["mean"]) - float(rows["Ours", measure]["mean"])
+        assert float(row["difference"]) == pytest.approx(difference, abs=0.02)
+        assert float(row["low"]) <= float(row["difference"]) <= float(row["high"])
+    assert (project / "params.yaml").read_bytes() == before
+
+    assert not started(run(project, "weakant", "reproduce", "--table", 1))
+    assert table(project, 1) == rows

@@ -1,0 +1,192 @@
+"""What a change may rerun, row by row, with real DVC and the real portable networks."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from safetensors.numpy import load_file, save_file
+
+import weakant
+from tests.support.projects import (
+    HEAVY,
+    artifacts,
+    computed,
+    metrics,
+    run,
+    set_params,
+    settings,
+    started,
+)
+from weakant.networks.use import uses
+
+NETWORKS = {"i3d_flow", "detect", "crops", "pose"}
+EVERYTHING = NETWORKS | {"previews", "flow", "proposals", "pose_filter"}
+
+
+def repro(project, changes=None, *targets, **env):
+    set_params(project, changes or {})
+    return run(project, "dvc", "repro", *targets, **env)
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def test_with_nothing_changed_only_the_check_runs_and_git_is_clean(project):
+    assert started(repro(project)) == {"ingest"}
+    assert run(project, "git", "status", "--porcelain") == ""
+
+
+def test_an_experiment_inside_the_cached_range_starts_no_heavy_stage(project):
+    changes = "-S", "graph.K=5", "-S", "graph.P=5", "-S", "train.lr=0.00001"
+    assert started(run(project, "dvc", "exp", "run", *changes)) == {
+        "ingest",
+        "plan",
+        "train",
+        "eval",
+    }
+    difference = json.loads(run(project, "dvc", "metrics", "diff", "--json"))["metrics/eval.json"]
+    assert difference["extraction.node_likeness"]["diff"] != 0
+
+
+def test_model_settings_the_pose_threshold_and_labels_start_no_heavy_stage(project):
+    edit(project / "segments.csv", "crouch", "duck")
+    changes = {
+        "model.branches": ["pose"],
+        "model.sequence": "history",
+        "train.rounds": 2,
+        "task.target": "next",
+    }
+    output = repro(project, changes | {"pose.threshold": 16.9})
+    assert started(output) == {"ingest", "plan", "pose_filter", "train", "eval"}
+    assert metrics(project)["extraction"]["pose_frames_kept"] == 0
+    assert "duck" in (project / "data/model/model.json").read_text()
+
+
+def test_device_workers_batch_size_and_moving_the_videos_rerun_nothing(project):
+    (project / "videos").rename(project / "moved")
+    changes = {"runtime.device": "cpu", "runtime.workers": 2, "runtime.batch_size": 3}
+    assert started(repro(project, changes | {"data.videos": "moved"})) == {"ingest"}
+
+
+def test_beyond_the_cached_range_it_grows_without_flow_or_i3d_and_results_stay(project, finished):
+    output = repro(project, {"graph.K": 8, "graph.P": 2})
+    assert not started(output) & {"decode", "flow", "i3d"}
+    assert json.loads((project / "data/plan/proposals.json").read_text())["settings"] == {
+        "P": [1, 2, 3, 5],
+        "K": 15,
+    }
+    repro(project, {"graph.K": 3, "graph.P": 3, "cache.P": [3], "cache.K": 3})
+    for name in "data/model/model.safetensors", "metrics/eval.json":
+        assert (project / name).read_bytes() == (finished / name).read_bytes()
+
+
+def test_a_flow_setting_reruns_flow_and_i3d_and_the_modality_only_i3d(project):
+    assert started(repro(project, {"flow.method": "dis"}, "i3d", "crops", "pose")) & HEAVY == {
+        "flow",
+        "i3d",
+    }
+    output = repro(project, {"motion.modality": "both"})
+    assert started(output) & HEAVY == {"i3d"}
+    assert computed(output) == {"i3d_rgb": 3}
+
+
+@pytest.mark.slow
+def test_pose_candidates_rerun_neither_flow_nor_i3d_nor_crops(project):
+    assert started(repro(project, {"pose.candidates": 2})) & HEAVY == {"detect", "pose"}
+
+
+@pytest.mark.slow
+def test_the_protocol_and_precision_rerun_all_that_they_touch(project):
+    output = repro(project, {"runtime.precision": "float32"})
+    assert started(output) & HEAVY == {"i3d", "detect", "crops", "pose"}
+    assert set(computed(output)) >= NETWORKS
+    output = repro(project, {"task.protocol": "gap", "task.gap_s": 0.2, "task.observe_s": 0.4})
+    assert computed(output) == dict.fromkeys(EVERYTHING, 3)
+    assert metrics(project)["samples"] == 15  # also the first of each video, from the prior
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", ["added", "replaced", "retimed"])
+def test_one_changed_video_is_extracted_alone(project, change):
+    if change == "added":
+        edit(
+            project / "segments.csv",
+            "label\n",
+            "label\ncook4_1,0,0.4,rise\ncook4_1,0.4,0.8,crouch\n",
+        )
+    elif change == "replaced":
+        shutil.copyfile(project / "videos/cook4_1.mp4", project / "videos/cook1_1.mp4")
+    else:
+        edit(project / "segments.csv", "cook1_1,0.0,0.4", "cook1_1,0.0,0.25")
+    counts = computed(repro(project))
+    assert set(counts) >= EVERYTHING
+    assert set(counts.values()) == {1}
+
+
+@pytest.mark.slow
+def test_changed_code_reruns_what_depends_on_it(project, tmp_path):
+    package = shutil.copytree(Path(weakant.__file__).parent, tmp_path / "upgrade" / "weakant")
+    upgraded = {"PYTHONPATH": str(package.parent)}
+    edit(package / "extraction/flow.py", "Optical flow between", "The flow between")
+    edit(package / "results/report.html.j2", "Recall by class", "Recall")
+    assert started(repro(project, **upgraded)) == {"ingest", "eval"}
+
+    before = artifacts(project)
+    edit(package / "extraction/tvl1/pixel.py", "0.25, 0.15, 0.3, 0.01", "0.25, 0.05, 0.3, 0.01")
+    assert computed(repro(project, **upgraded)) == {"flow": 3, "i3d_flow": 3}
+    shard = "data/flow/cook1_1.zarr/flow/c/0/0/0/0"
+    assert artifacts(project)[shard] != before[shard]  # so no stale compiled kernel ran either
+
+
+@pytest.mark.slow
+def test_changed_weights_rerun_what_depends_on_them_and_travel_with_the_model(project, tmp_path):
+    published = uses(settings())["crops"].choose(Path()).files["weights"]
+    shutil.copytree(published.parent, project / "mine")
+    assert not started(repro(project, {"crops.weights": "mine"})) & HEAVY
+    tensors = load_file(published)
+    save_file(tensors | {"bn1.bias": tensors["bn1.bias"] + 0.1}, project / "mine/model.safetensors")
+    assert computed(repro(project)) == {"crops": 3}
+
+    shutil.move(project / "data/model", tmp_path / "model")
+    shutil.rmtree(project / "mine")
+    window = project / "videos/cook1_1.mp4", "--start", 0, "--stop", 0.4
+    assert json.loads(run(tmp_path, "weakant", "predict", *window, "--model", "model", "--json"))
+
+
+@pytest.mark.slow
+def test_temporary_and_queued_experiments_use_the_same_store(project):
+    before = (project / "params.yaml").read_text()
+    output = run(project, "dvc", "exp", "run", "--temp", "-n", "wide", "-S", "graph.K=5")
+    assert not started(output) & HEAVY
+    run(project, "dvc", "exp", "run", "--queue", "-n", "long", "-S", "graph.P=5")
+    assert not started(run(project, "dvc", "exp", "run", "--run-all")) & HEAVY
+    difference = json.loads(run(project, "dvc", "exp", "diff", "wide", "long", "--json"))
+    assert difference["params"]["params.yaml"]["graph.K"] == {"old": 5, "new": 3, "diff": -2}
+    assert difference["metrics"]["metrics/eval.json"]
+    assert (project / "params.yaml").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"graph.K": 0}, "graph.K: 0 should be greater than or equal to 1"),
+        ({"data.segments": "lost.csv"}, "data.segments: there is no file"),
+        ({"data.videos": "stages"}, "row 2: there is no video 'cook1_1'"),
+        ({"detect.weights": "./lost"}, "./lost is neither a folder"),
+        (
+            {"i3d.model": "inception", "i3d.weights": "segments.csv"},
+            "segments.csv cannot be loaded",
+        ),
+        ({"runtime.device": "cuda:99"}, "runtime.device is cuda:99"),
+        ({"task.protocol": "gap", "task.gap_s": 9.0}, "leaves 0 samples to train on"),
+    ],
+)
+def test_bad_input_stops_the_run_before_any_heavy_stage(project, changes, message):
+    set_params(project, changes)
+    output = run(project, "dvc", "repro", fails=True)
+    assert message in output
+    assert started(output) <= {"ingest", "plan"}
