@@ -10,7 +10,8 @@ from tests.support import numbered
 from tests.test_tvl1 import moving
 from weakant import WeakantError
 from weakant.extraction import artifacts, flow, i3d, imported, mbh, pose_filter, proposals
-from weakant.extraction.job import Job, apply
+from weakant.extraction.job import Job
+from weakant.extraction.parallel import Pace, apply
 from weakant.networks.roles import Detections
 from weakant.video.source import open_video, scan
 
@@ -110,7 +111,9 @@ class MeanOfClip:
 )
 def test_motion_is_chunked_looped_and_averaged_by_length(values, lengths, expected):
     network, frames = MeanOfClip(), (np.full((256, 340, 2), v, np.int8) for v in values)
-    assert i3d.embed(network, frames, (340, 256), crop="center")[0] == pytest.approx(expected, 1e-3)
+    assert next(i3d.embed(network, [frames], (340, 256), crop="center"))[0] == pytest.approx(
+        expected, 1e-3
+    )
     assert network.shapes == [(length, 224, 224) for length in lengths]
 
 
@@ -164,7 +167,7 @@ def test_running_out_of_gpu_memory_shrinks_the_batch():
             raise torch.OutOfMemoryError
         return [2 * x for x in batch]
 
-    assert list(apply(network, range(20), 16)) == list(range(0, 40, 2))
+    assert list(apply(network, range(20), Pace(16, 2))) == list(range(0, 40, 2))
 
 
 def test_arrays_longer_than_a_shard_come_back_whole_through_plain_zarr(tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from weakant.extraction import (
     proposals,
 )
 from weakant.extraction.job import Job
+from weakant.extraction.parallel import Pace
 from weakant.networks.roles import Detections
 from weakant.networks.runtime import Runtime
 from weakant.prediction.observer import Observer
@@ -34,6 +35,7 @@ class Spy:
     def __init__(self, monkeypatch):
         self.seen = {name: [] for name in ("flow", "rgb", "detect", "crops", "pose")}
         monkeypatch.setattr(flow, "_solve", self.flow)
+        monkeypatch.setattr(flow, "cores", lambda: 1)  # so that frames are noted in order
 
     def note(self, name, images):
         self.seen[name] += [numbered.number_of(image) for image in images]
@@ -65,7 +67,7 @@ def extractor(folder, files, windows):
 
     def make(name, module, network=None, **options):
         out = folder / f"{name}.out"
-        job = Job(files, windows, inputs, {"settings": options}, network=network, batch_size=2)
+        job = Job(files, windows, inputs, {"settings": options}, network=network, pace=Pace(2))
         module.write(job, out, **options)
         inputs[name] = out
         return job

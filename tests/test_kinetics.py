@@ -45,7 +45,7 @@ def test_logits_match_an_independent_flax_network(flax, checkpoint, length):
 def test_names_the_reference_clips_and_half_precision_agrees(outside, checkpoint, name):
     path = outside / "clips" / f"{name.replace(' ', '_')}.mp4"
     video = open_video(path, scan(path))
-    frames = np.array(list(video.read(range(64), video.timeline.size(short=256))))
+    frames = np.array(list(video.read(range(64), (340, 256))))
     clip = np.ascontiguousarray(frames[:, 16:240, 58:282])
     classes = R3D_18_Weights.KINETICS400_V1.meta["categories"]
     assert classes[logits(checkpoint, clip).argmax()] == name

@@ -49,7 +49,7 @@ def test_an_experiment_inside_the_cached_range_starts_no_heavy_stage(project):
         "eval",
     }
     difference = json.loads(run(project, "dvc", "metrics", "diff", "--json"))["metrics/eval.json"]
-    assert difference["extraction.node_likeness"]["diff"] != 0
+    assert difference["action.calibration_error"]["diff"] != 0
 
 
 def test_model_settings_the_pose_threshold_and_labels_start_no_heavy_stage(project):

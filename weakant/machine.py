@@ -51,7 +51,7 @@ def halving(run: Callable[[Any], Result], batch: Any) -> list[Result]:
     except torch.OutOfMemoryError:
         if len(batch) == 1:
             raise WeakantError(
-                "the GPU has too little free memory for one image; set runtime.device to cpu"
+                "the GPU has too little free memory for even one input; set runtime.device to cpu"
             ) from None
     torch.cuda.empty_cache()  # outside the handler, whose traceback holds the tensors
     middle = len(batch) // 2

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from weakant.extraction import artifacts
-from weakant.extraction.job import Job, apply
+from weakant.extraction.job import Job
+from weakant.extraction.parallel import Pace, apply
 from weakant.networks.roles import CropNetwork
 from weakant.video.source import Video
 
@@ -27,12 +28,12 @@ def embed(
     nodes: Mapping[str, np.ndarray],
     *,
     size: int,
-    batch_size: int,
+    pace: Pace,
 ) -> Iterator[np.ndarray]:
     """float16[D] for each node that is not masked, frame by frame."""
     frames = zip(video.read(nodes["frames"]), nodes["xyxy"], nodes["mask"], strict=True)
     crops = (cut(frame, box, size) for frame, boxes, mask in frames for box in boxes[mask])
-    return (feature.astype(np.float16) for feature in apply(network, crops, batch_size))
+    return (feature.astype(np.float16) for feature in apply(network, crops, pace))
 
 
 def by_node(features: np.ndarray, mask: np.ndarray, rows: np.ndarray, K: int) -> np.ndarray:
@@ -43,6 +44,6 @@ def by_node(features: np.ndarray, mask: np.ndarray, rows: np.ndarray, K: int) ->
 
 def write(job: Job, out: Path, *, size: int) -> None:
     nodes = job.read("proposals")
-    features = embed(job.network, job.video, nodes, size=size, batch_size=job.batch_size)
+    features = embed(job.network, job.video, nodes, size=size, pace=job.pace)
     count = int(nodes["mask"].sum())
     artifacts.write_features(out, job.recipe, features=np.array(list(job.track(features, count))))

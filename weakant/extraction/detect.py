@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from weakant.extraction import artifacts
-from weakant.extraction.job import Job, apply
+from weakant.extraction.job import Job
+from weakant.extraction.parallel import Pace, apply
 from weakant.networks.roles import Detections, Detector
 from weakant.video.source import Video
 from weakant.video.timeline import Timeline, Window
@@ -30,11 +31,11 @@ def sampled_frames(
 
 
 def find(
-    detector: Detector, video: Video, frames: np.ndarray, *, size: int, batch_size: int
+    detector: Detector, video: Video, frames: np.ndarray, *, size: int, pace: Pace
 ) -> Iterator[Detections]:
     """Each frame's boxes, in the source's pixels and inside it."""
     shown, source = video.timeline.size(long=size), (video.timeline.width, video.timeline.height)
-    for found in apply(detector, video.read(frames, shown), batch_size):
+    for found in apply(detector, video.read(frames, shown), pace):
         xyxy = np.clip(found.xyxy * np.tile(np.divide(source, shown), 2), 0, source * 2)
         visible = (xyxy[:, 2:] - xyxy[:, :2] >= 1).all(1)
         yield Detections(
@@ -44,7 +45,7 @@ def find(
 
 def write(job: Job, out: Path, *, size: int, P: list[int], candidates: int | str) -> None:
     frames = sampled_frames(job.timeline, job.windows, P=P, candidates=candidates)
-    found = find(job.network, job.video, frames, size=size, batch_size=job.batch_size)
+    found = find(job.network, job.video, frames, size=size, pace=job.pace)
     each = list(job.track(found, len(frames)))
     artifacts.write_features(
         out,

@@ -5,15 +5,17 @@ to 20 px as for Kinetics, and kept as int8. Windows that overlap share their pai
 """
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
+from types import ModuleType
 
 import cv2
 import numpy as np
 
 from weakant.errors import WeakantError
 from weakant.extraction import artifacts
-from weakant.extraction.job import Job, batches
+from weakant.extraction.job import Job
+from weakant.extraction.parallel import batches, in_order
 from weakant.machine import cores
 from weakant.networks.roles import FLOW_BOUND_PX
 from weakant.video import archive
@@ -33,14 +35,19 @@ def estimate(
     video: Video, pairs: np.ndarray, *, method: str, size: int, rate: float, device: str
 ) -> Iterator[np.ndarray]:
     """Stored flow int8[H, W, 2] for each of the ascending `pairs`."""
-    on_gpu = method == "tvl1" and device.startswith("cuda") and _gpu_kernel_works()
+    on_gpu = method == "tvl1" and device.startswith("cuda") and _tvl1().gpu_works(device)
     images = video.read(pairs.ravel(), video.timeline.size(short=size), grey=True)
     seconds = np.diff(video.timeline.times_s[pairs]).ravel()
     items = zip(zip(images, images, strict=True), 1 / (rate * seconds), strict=True)
-    for batch in batches(items, _GPU_PAIRS if on_gpu else 16 * cores()):
-        stacked = np.array([pair for pair, _ in batch])
-        for flow_px, (_, scale) in zip(_solve(stacked, method, on_gpu), batch, strict=True):
-            yield quantise(flow_px, scale)
+
+    def stored(batch: list[tuple[tuple[np.ndarray, np.ndarray], float]]) -> list[np.ndarray]:
+        frames, scales = zip(*batch, strict=True)
+        return list(
+            map(quantise, _solve(np.array(frames), method, device if on_gpu else "cpu"), scales)
+        )
+
+    batch_size, threads = (_GPU_PAIRS, 1) if on_gpu else (2, cores())
+    return chain.from_iterable(in_order(stored, batches(items, batch_size), threads))
 
 
 def quantise(flow_px: np.ndarray, scale: float) -> np.ndarray:
@@ -49,13 +56,10 @@ def quantise(flow_px: np.ndarray, scale: float) -> np.ndarray:
     return np.maximum(codes, -127).reshape(flow_px.shape)
 
 
-def _solve(pairs: np.ndarray, method: str, on_gpu: bool) -> Iterable[np.ndarray]:
-    if method == "dis":
-        with ThreadPoolExecutor(cores()) as pool:
-            return list(pool.map(_dis, pairs))
-    from weakant.extraction import tvl1
-
-    return tvl1.on_gpu(pairs) if on_gpu else tvl1.on_cpu(pairs)
+def _solve(pairs: np.ndarray, method: str, device: str) -> Iterable[np.ndarray]:
+    if device != "cpu":
+        return _tvl1().on_gpu(pairs, device)
+    return map(_dis if method == "dis" else _tvl1().on_cpu, pairs)
 
 
 def _dis(pair: np.ndarray) -> np.ndarray:
@@ -63,10 +67,10 @@ def _dis(pair: np.ndarray) -> np.ndarray:
     return dis.calc(pair[0], pair[1], None)  # type: ignore[call-overload]
 
 
-def _gpu_kernel_works() -> bool:
-    from weakant.extraction import tvl1
+def _tvl1() -> ModuleType:
+    from weakant.extraction import tvl1  # Numba loads only where TV-L1 is computed
 
-    return tvl1.gpu_works()
+    return tvl1
 
 
 def write(job: Job, out: Path, *, method: str, size: int, rate: float) -> None:

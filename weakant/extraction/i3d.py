@@ -1,13 +1,16 @@
 """The global motion feature of each window: frozen I3D, averaged over time (section 3.1)."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from weakant.extraction import artifacts
 from weakant.extraction.flow import StoredFlow
-from weakant.extraction.job import Job, batches
+from weakant.extraction.job import Job
+from weakant.extraction.parallel import batches, in_order
+from weakant.machine import halving
 from weakant.networks.roles import MotionNetwork
 from weakant.video.source import Video
 from weakant.video.timeline import Window
@@ -17,9 +20,14 @@ _CENTER_SHARE = 224 / 256  # of the short side, as for Kinetics
 
 
 def embed(
-    network: MotionNetwork, frames: Iterable[np.ndarray], size: tuple[int, int], *, crop: str
-) -> np.ndarray:
-    """float16[D] for a window's frames, which are `size` (width, height).
+    network: MotionNetwork,
+    windows: Iterable[Iterable[np.ndarray]],
+    size: tuple[int, int],
+    *,
+    crop: str,
+    threads: int = 1,
+) -> Iterator[np.ndarray]:
+    """float16[D] for each window's frames, which are `size` (width, height).
 
     Open in the paper: long windows are cut into chunks that are averaged by length, a chunk that
     is too short is looped, and a window with no pair of frames counts as zero flow.
@@ -29,15 +37,21 @@ def embed(
         slice((n - side) // 2, (n + side) // 2) if crop == "center" else slice(n) for n in size
     )
 
-    def feature(chunk: list[np.ndarray]) -> np.ndarray:
-        looped = range(max(len(chunk), network.min_frames))
-        return network(np.stack([chunk[i % len(chunk)][rows, columns] for i in looped]))
+    def chunks() -> Iterator[tuple[int, list[np.ndarray]]]:
+        for number, frames in enumerate(windows):
+            parts = batches(frames, CHUNK_FRAMES)
+            yield number, next(parts, [np.zeros((*size[::-1], 2), np.int8)])
+            yield from ((number, part) for part in parts)
 
-    parts = [(feature(chunk), len(chunk)) for chunk in batches(frames, CHUNK_FRAMES)]
-    features, lengths = zip(
-        *parts or [(feature([np.zeros((*size[::-1], 2), np.int8)]), 1)], strict=True
-    )
-    return np.average(features, axis=0, weights=lengths).astype(np.float16)
+    def run(item: tuple[int, list[np.ndarray]]) -> tuple[int, np.ndarray, int]:
+        number, chunk = item
+        looped = range(max(len(chunk), network.min_frames))
+        clip = np.stack([chunk[i % len(chunk)][rows, columns] for i in looped])
+        return number, halving(lambda clips: network(clips[0]), [clip])[0], len(chunk)
+
+    for _, parts in groupby(in_order(run, chunks(), threads), lambda part: part[0]):
+        _, features, lengths = zip(*parts, strict=True)
+        yield np.average(features, axis=0, weights=lengths).astype(np.float16)
 
 
 def rgb_frames(video: Video, window: Window, *, size: int, rate: float) -> Iterator[np.ndarray]:
@@ -50,15 +64,14 @@ def rgb_frames(video: Video, window: Window, *, size: int, rate: float) -> Itera
 
 def write(job: Job, out: Path, *, stream: str, crop: str, size: int, rate: float) -> None:
     stored = StoredFlow(job) if stream == "flow" else None
-    features = [
-        embed(
-            job.network,
-            stored.of(window) if stored else rgb_frames(job.video, window, size=size, rate=rate),
-            job.timeline.size(short=size),
-            crop=crop,
-        )
-        for window in job.track(job.windows, len(job.windows))
-    ]
+    windows = (
+        stored.of(window) if stored else rgb_frames(job.video, window, size=size, rate=rate)
+        for window in job.windows
+    )
+    found = embed(
+        job.network, windows, job.timeline.size(short=size), crop=crop, threads=job.pace.threads
+    )
+    features = list(job.track(found, len(job.windows)))
     artifacts.write_features(
         out, job.recipe, windows=np.array(job.windows), features=np.array(features)
     )

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from weakant.extraction import artifacts, detect
-from weakant.extraction.job import Job, apply
+from weakant.extraction.job import Job
+from weakant.extraction.parallel import Pace, apply
 from weakant.extraction.proposals import top_person
 from weakant.networks.roles import JOINTS, Detections, PoseEstimator
 from weakant.video.source import Video
@@ -18,16 +19,14 @@ def estimate(
     frames: np.ndarray,
     found: Mapping[int, Detections],
     *,
-    batch_size: int,
+    pace: Pace,
     track: Callable[[Iterable, int], Iterable] = lambda items, total: items,
 ) -> np.ndarray:
     """float32[F, 17, 3]: x and y as fractions of the frame, and confidence. Zeros with no person."""
     boxes = {row: box for row, f in enumerate(frames) if (box := top_person(found[f])) is not None}
     people = zip(video.read(frames[list(boxes)]), boxes.values(), strict=True)
     joints = np.zeros((len(frames), JOINTS, 3), np.float32)
-    for row, skeleton in zip(
-        boxes, track(apply(network, people, batch_size), len(boxes)), strict=True
-    ):
+    for row, skeleton in zip(boxes, track(apply(network, people, pace), len(boxes)), strict=True):
         joints[row] = skeleton / (video.timeline.width, video.timeline.height, 1)
     return joints
 
@@ -41,9 +40,7 @@ def write(job: Job, out: Path, *, candidates: int | str) -> None:
         job.recipe,
         windows=np.array(job.windows),
         frames=frames,
-        joints=estimate(
-            job.network, job.video, frames, found, batch_size=job.batch_size, track=job.track
-        ),
+        joints=estimate(job.network, job.video, frames, found, pace=job.pace, track=job.track),
         counts=np.array([len(window) for window in each]),
         rows=np.searchsorted(frames, np.concatenate(each)),
     )

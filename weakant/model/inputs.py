@@ -19,11 +19,13 @@ class Standardise(nn.Module):
 
     def adapt(self, x: Tensor) -> None:
         """A feature that hardly varied in training is not blown up when it does vary later."""
-        spread, mean = torch.std_mean(x.float(), dim=0, correction=0)
-        self.mean, self.scale = mean, 1 / (spread + spread.mean()).div(2).clamp(min=1e-3)
+        x = x.float()
+        self.mean = x.mean(0)
+        spread = (x - self.mean).square_().mean(0).sqrt_()  # many times faster than torch.std
+        self.scale = 2 / (spread + spread.mean()).clamp(min=2e-3)
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean).mul_(self.scale)
+        return torch.addcmul(-self.mean * self.scale, x, self.scale)
 
 
 class BagOfWords(nn.Module):

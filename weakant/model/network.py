@@ -27,6 +27,12 @@ def fc(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, outputs), nn.ReLU())
 
 
+def elu(x: Tensor) -> Tensor:
+    """ELU from `exp`, which on a CPU is several times faster than torch's own."""
+    positive = x.float().relu()
+    return positive + (x - positive).exp() - 1
+
+
 class Vector(nn.Module):
     """Global motion (section 3.1) or the skeletons (section 3.2.2): a vector through one FC layer."""
 
@@ -68,19 +74,19 @@ class Appearance(nn.Module):
         self.standardise.adapt(features["nodes"][features["mask"]])
 
     def states(self, features: Features) -> list[Tensor]:
-        """The nodes [B * P, K, D] before the graph and after each layer. Masked nodes are zero."""
+        """The nodes [B * P, K, D] before and after each layer. In the last, masked ones are zero."""
         mask = features["mask"].flatten(0, 1)
         h = self.standardise(features["nodes"].flatten(0, 1))
         if self.place is not None:
-            h = torch.cat(
-                [h, self.place(geometry(features["boxes"].flatten(0, 1))).to(h.dtype)], -1
-            )
-        states = [h * mask[..., None]]
+            h = torch.cat([h, self.place(geometry(features["boxes"].flatten(0, 1)))], -1)
+        states = [h if self.layers else h * mask[..., None]]
         edges = mask[:, None, :].expand(-1, self.graph.K, -1)  # complete, with self-loops
         for depth, layer in enumerate(self.layers):
             h = functional.dropout(states[-1], self.graph.dropout, self.training and depth > 0)
-            update = layer(h, edges, mask, add_loop=False)
-            states.append(functional.elu(update + self.skips[depth](h) if self.skips else update))
+            update = layer(h, edges, add_loop=False)
+            states.append(
+                elu(update + self.skips[depth](h) if self.skips else update) * mask[..., None]
+            )
         return states
 
     def forward(self, features: Features) -> Tensor:

@@ -4,6 +4,7 @@ They return the state that the heads read, and side outputs that only add to the
 `current` (logits of the action under way) and `wait` (the log of the time until the next).
 """
 
+import torch
 from torch import Tensor, nn
 
 
@@ -15,7 +16,8 @@ class Contexts(nn.Module):
         self.lstm, self.wait = nn.LSTM(width, width, batch_first=True), nn.Linear(width, 1)
 
     def forward(self, fused: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        state = self.lstm(fused)[0][:, -1]
+        with torch.autocast("cpu", enabled=False):
+            state = self.lstm(fused.float())[0][:, -1]
         return state, {"wait": self.wait(state)[:, 0]}
 
 

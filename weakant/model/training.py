@@ -15,9 +15,11 @@ from weakant.errors import WeakantError
 from weakant.model.examples import Action, Examples
 from weakant.model.network import Features, Network
 from weakant.model.predictor import Predictor, fuse_rows, take
+from weakant.networks.runtime import Runtime
 from weakant.params import Params
 
-_ADAPT_WINDOWS = 2048  # enough for a mean and a spread
+_ADAPT_WINDOWS = 1024  # enough for a mean and a spread
+_TEMPERATURES = 0.2, 10.0
 _WAIT_WEIGHT = 0.1
 _DIVERGED = 20  # times the loss of guessing
 
@@ -83,12 +85,14 @@ def calibrate(scores: Tensor, truth: Tensor) -> float:
 
     Targets are softened as Platt does, so that a few right answers do not prove certainty.
     """
-    candidates = np.geomspace(0.2, 10, 60).tolist()
     doubt = 1 / (len(truth) + 2)
-    losses = [
-        functional.cross_entropy(scores / t, truth, label_smoothing=doubt) for t in candidates
-    ]
-    return candidates[int(torch.stack(losses).argmin())]
+    aimed = ((1 - doubt) * scores.gather(1, truth[:, None])[:, 0] + doubt * scores.mean(1)).mean()
+    low, high = _TEMPERATURES
+    for _ in range(8):  # the loss is least where the expected score is the one aimed at
+        middle = math.sqrt(low * high)
+        expected = ((scores / middle).softmax(1) * scores).sum(1).mean()
+        low, high = (middle, high) if expected > aimed else (low, middle)
+    return math.sqrt(low * high)
 
 
 def wait_loss(log_wait: Tensor, wait: Tensor) -> Tensor:
@@ -121,6 +125,8 @@ class _Learner:
         self.current = torch.as_tensor(learn.current, device=predictor.device)
         waits = learn.wait_s / max(np.nan_to_num(learn.wait_s).mean(), 1)
         self.waits = torch.as_tensor(waits, device=predictor.device)
+        runtime = Runtime.choose(str(predictor.device), predictor.params.runtime.precision)
+        self.half = runtime.dtype == torch.bfloat16  # for the gradient steps; scores are float32
         self.optimizer: torch.optim.Optimizer
         if train.optimizer == "sgd":
             self.optimizer = torch.optim.SGD(
@@ -153,9 +159,10 @@ class _Learner:
         self.network.train()
         total = torch.zeros((), device=self.predictor.device)
         for batch in torch.randperm(len(self.learn)).split(self.settings.batch_size):
-            out = self.network(
-                fuse_rows(self.network, self.features, self.learn.rows[batch.numpy()])
-            )
+            rows = self.learn.rows[batch.numpy()]
+            with torch.autocast("cpu", torch.bfloat16, self.half):
+                out = self.network(fuse_rows(self.network, self.features, rows))
+            out = {name: x.float() for name, x in out.items()}
             loss = self._heads_loss(
                 out, {head: truth[batch] for head, truth in self.truths.items()}
             )

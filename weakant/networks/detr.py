@@ -1,6 +1,7 @@
 """The portable detector: DETR, through transformers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +29,23 @@ def load(files: dict[str, Path], runtime: Runtime, *, size: int, threshold: floa
     if report["missing_keys"] or "person" not in network.config.label2id:
         raise WeakantError(f"{files['weights']} is not a whole DETR with a class named person")
     person = network.config.label2id["person"]
-    runtime.prepare(fold_batch_norm(network.eval()).model)
-    for head in network.class_labels_classifier, network.bbox_predictor:
-        head.requires_grad_(False).to(runtime.device)  # in float32: bf16 cannot place a box
+    exact = replace(runtime, dtype=torch.float32)
+    exact.prepare(fold_batch_norm(network))
+    # Rounding in the first layers, the residual stream or the heads changes which boxes are found.
+    backbone = network.model.backbone.model
+    linear = (module for module in network.model.modules() if isinstance(module, torch.nn.Linear))
+    for part in *(getattr(backbone, f"layer{n}", None) for n in (2, 3, 4)), *linear:
+        if part is not None:
+            runtime.prepare_part(part)
 
     def detect(frames: Sequence[np.ndarray]) -> list[Detections]:
-        queries = network.model(runtime.images(frames)).last_hidden_state.float()
+        queries = network.model(exact.images(frames)).last_hidden_state
         scores, classes = network.class_labels_classifier(queries).softmax(-1)[..., :-1].max(-1)
         boxes = box_convert(network.bbox_predictor(queries).sigmoid(), "cxcywh", "xyxy")
         height, width = frames[0].shape[:2]
         boxes = boxes.cpu() * torch.tensor([width, height] * 2)
         return [
-            _distinct(
+            distinct(
                 xyxy[score > threshold], score[score > threshold], is_person[score > threshold]
             )
             for xyxy, score, is_person in zip(
@@ -50,6 +56,6 @@ def load(files: dict[str, Path], runtime: Runtime, *, size: int, threshold: floa
     return detect
 
 
-def _distinct(xyxy: torch.Tensor, confidence: torch.Tensor, is_person: torch.Tensor) -> Detections:
+def distinct(xyxy: torch.Tensor, confidence: torch.Tensor, is_person: torch.Tensor) -> Detections:
     kept = batched_nms(xyxy, confidence, is_person.long(), _SAME_BOX_IOU)
     return Detections(xyxy[kept].numpy(), confidence[kept].numpy(), is_person[kept].numpy())

@@ -23,9 +23,9 @@ def _same(size: int, kernel: int, stride: int) -> tuple[int, int]:
     return total // 2, total - total // 2
 
 
-def _pad(x: torch.Tensor, kernel: Triple, stride: Triple) -> torch.Tensor:
+def pad(x: torch.Tensor, kernel: Triple, stride: Triple) -> torch.Tensor:
     pads = [_same(*axis) for axis in zip(x.shape[2:], kernel, stride, strict=True)]
-    return functional.pad(x, [side for pad in reversed(pads) for side in pad])
+    return functional.pad(x, [side for pair in reversed(pads) for side in pair])
 
 
 class Unit(nn.Module):
@@ -37,7 +37,7 @@ class Unit(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if self.conv3d.stride[0] > 1:
-            x = _pad(x, self.conv3d.kernel_size, self.conv3d.stride)  # type: ignore[arg-type]
+            x = pad(x, self.conv3d.kernel_size, self.conv3d.stride)  # type: ignore[arg-type]
         return self.bn(self.conv3d(x)).relu_()
 
 
@@ -47,8 +47,19 @@ class MaxPool(nn.Module):
         self.kernel, self.stride = kernel, stride
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        # Inputs follow a ReLU, so padding with zeros changes no maximum.
-        return functional.max_pool3d(_pad(x, self.kernel, self.stride), self.kernel, self.stride)
+        """One axis at a time, which is the same and several times faster than `max_pool3d`."""
+        for axis, (kernel, stride) in enumerate(zip(self.kernel, self.stride, strict=True), 2):
+            size, before = x.shape[axis], _same(x.shape[axis], kernel, stride)[0]
+            lead = (slice(None),) * axis
+            pooled = x[*lead, ::stride].clone() if kernel > 1 else x
+            for shift in set(range(-before, kernel - before)) - {0}:
+                skipped = int(shift < 0)  # the first output's window starts in the padding
+                neighbours = x[*lead, shift + skipped * stride : size : stride]
+                count = min(neighbours.shape[axis], pooled.shape[axis] - skipped)
+                part = pooled.narrow(axis, skipped, count)
+                torch.maximum(part, neighbours.narrow(axis, 0, count), out=part)
+            x = pooled
+        return x
 
 
 class Mixed(nn.Module):

@@ -13,8 +13,10 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from weakant.errors import WeakantError
+from weakant.machine import cores
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_BATCHES_AT_A_TIME = 4  # at most, to bound memory
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -41,8 +43,20 @@ class Runtime:
         else:
             dtype = torch.float32
         if isinstance(batch_size, str):
-            batch_size = 4 if chosen.type == "cpu" else 64  # on a CPU, what stays in the cache
+            batch_size = 8 if chosen.type == "cpu" else 64  # on a CPU, what stays in the cache
         return cls(chosen, dtype if precision == "auto" else torch.float32, batch_size)
+
+    def share_cores(self) -> int:
+        """Divide the CPU among several batches at a time, and return how many.
+
+        Batches on their own cores never wait for each other, which is faster than one batch on all
+        of them, and far faster when something else is running.
+        """
+        if self.device.type != "cpu":
+            return 1
+        threads = min(cores(), _BATCHES_AT_A_TIME)
+        torch.set_num_threads(cores() // threads)
+        return threads
 
     def prepare(self, module: Module) -> Module:
         """Freeze `module` and move it to this device, precision and memory layout."""
@@ -50,6 +64,15 @@ class Runtime:
         for parameter in module.parameters():
             parameter.data = _channels_last(parameter.data)
         return module
+
+    def prepare_part(self, module: nn.Module) -> None:
+        """The same for a part of a network whose rest stays in float32."""
+
+        def restore(out: Any) -> Any:
+            return out.float() if isinstance(out, torch.Tensor) else tuple(map(restore, out))
+
+        self.prepare(module).register_forward_pre_hook(lambda _, inputs: self.cast(inputs[0]))
+        module.register_forward_hook(lambda _, inputs, out: restore(out))
 
     def cast(self, tensor: torch.Tensor) -> torch.Tensor:
         return _channels_last(tensor.to(self.device, self.dtype))

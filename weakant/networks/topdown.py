@@ -69,11 +69,7 @@ def load(files: dict[str, Path], runtime: Runtime) -> PoseEstimator:
             {k: v for k, v in tensors if not k.startswith("data_preprocessor.")}
         )
     network.requires_grad_(False).to(runtime.device)
-    backbone = runtime.prepare(
-        network.backbone
-    )  # the head stays in float32, to place joints finely
-    backbone.register_forward_pre_hook(lambda _, inputs: runtime.cast(inputs[0]))
-    backbone.register_forward_hook(lambda _, __, maps: tuple(m.float().contiguous() for m in maps))
+    runtime.prepare_part(network.backbone)  # the head stays in float32, to place joints finely
 
     from mmengine.dataset import Compose, pseudo_collate
 

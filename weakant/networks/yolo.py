@@ -1,6 +1,8 @@
 """The paper's detector (section 4.2): YOLOv3, or any other weights that ultralytics loads."""
 
+import copy
 import os
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -44,7 +46,9 @@ def load(files: dict[str, Path], runtime: Runtime, *, size: int, threshold: floa
     _speed_up(model.predictor.model.model, runtime)
 
     def detect(frames: Sequence[np.ndarray]) -> list[Detections]:
-        results = model.predictor([np.ascontiguousarray(frame[..., ::-1]) for frame in frames])
+        predictor = copy.copy(model.predictor)  # shares the network, and lets threads run at once
+        predictor._lock = threading.Lock()
+        results = predictor([np.ascontiguousarray(frame[..., ::-1]) for frame in frames])
         found = [result.boxes.cpu().numpy() for result in results]
         return [Detections(boxes.xyxy, boxes.conf, np.isin(boxes.cls, people)) for boxes in found]
 
@@ -62,8 +66,8 @@ def _speed_up(network: Any, runtime: Runtime) -> None:
     ]
     if type(head).__name__ != "Detect":
         return  # other heads read the feature maps in their own ways
-    for module in body + branches:
+    for module in body:
         runtime.prepare(module)
     body[0].register_forward_pre_hook(lambda _, inputs: runtime.cast(inputs[0]))
     for branch in branches:
-        branch.register_forward_hook(lambda _, __, output: output.float().contiguous())
+        runtime.prepare_part(branch)

@@ -17,9 +17,13 @@ _FEWEST_SAMPLES = 2  # one to learn from, and one to stop on
 
 
 def run(project: Project) -> None:
-    params, dataset, out = project.params, project.dataset(), project.data / "plan"
-    _check_folds(dataset, params)
+    _check_folds(project.dataset(), project.params)
     _check_own_weights(project)
+    write(project)
+
+
+def write(project: Project) -> None:
+    params, dataset, out = project.params, project.dataset(), project.data / "plan"
     write_json(out / "windows.json", task.windows(dataset.segments, params.task, params.timeline))
     networks = use.uses(params)
     for name, recipe in read_json(project.data / "ingest" / "extraction.json").items():

@@ -10,6 +10,7 @@ from typing import Any
 from weakant import fingerprint
 from weakant.errors import WeakantError
 from weakant.extraction.job import Job
+from weakant.extraction.parallel import Pace
 from weakant.files import content, digest_of
 from weakant.machine import gpus
 from weakant.networks import use
@@ -45,7 +46,7 @@ def work(
             "this worker's weakant is not the one that planned the run; run `dvc repro` again"
         )
     device = runtime.device if runtime.device != "auto" else "cuda" if gpus() else "cpu"
-    network, batch_size = _network(task, runtime) if task.network else (None, 1)
+    network, pace = _network(task, runtime) if task.network else (None, Pace())
 
     def write(out: Path) -> None:
         files = {kind: path for kind, (path, _) in task.files.items()}
@@ -56,7 +57,7 @@ def work(
             inputs,
             task.recipe,
             device,
-            batch_size,
+            pace,
             network,
             task.notes,
             progress,
@@ -73,10 +74,10 @@ def work(
         return str(error)
 
 
-_loaded: dict[str, tuple[Any, int]] = {}  # a worker keeps its network from one video to the next
+_loaded: dict[str, tuple[Any, Pace]] = {}  # a worker keeps its network from one video to the next
 
 
-def _network(task: Task, settings: Runtime) -> tuple[Any, int]:
+def _network(task: Task, settings: Runtime) -> tuple[Any, Pace]:
     from weakant.networks.runtime import Runtime
 
     key = digest_of([task.recipe["network"], settings.model_dump()])
@@ -91,6 +92,6 @@ def _network(task: Task, settings: Runtime) -> tuple[Any, int]:
         _loaded.clear()
         _loaded[key] = (
             use.load(choice.module, choice.files, runtime, task.network.settings),
-            runtime.batch_size,
+            Pace(runtime.batch_size, runtime.share_cores()),
         )
     return _loaded[key]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from weakant.extraction import crops, detect, flow, i3d, mbh, pose, pose_filter, proposals
+from weakant.extraction.parallel import Pace
 from weakant.networks.runtime import Runtime
 from weakant.params import Params
 from weakant.video.source import open_video, scan
@@ -62,7 +63,10 @@ class Observer:
         if stream == "mbh":
             return mbh.describe(frames)
         size = self.timeline.size(short=settings.size)
-        return i3d.embed(self.networks[f"i3d_{stream}"], frames, size, crop=self.params.i3d.crop)
+        (feature,) = i3d.embed(
+            self.networks[f"i3d_{stream}"], [frames], size, crop=self.params.i3d.crop
+        )
+        return feature
 
     def _flow(self, window: Window, next_start_s: float) -> Iterator[np.ndarray]:
         settings = self.params.flow.model_dump()
@@ -82,7 +86,7 @@ class Observer:
             yield image
 
     def _local(self, window: Window, sight: Sight) -> None:
-        params, timeline, batch_size = self.params, self.timeline, self.runtime.batch_size
+        params, timeline, pace = self.params, self.timeline, Pace(self.runtime.batch_size)
         P = [params.graph.P] if "crops" in self.networks else []
         candidates = params.pose.candidates if "pose" in self.networks else 0
         frames = detect.sampled_frames(timeline, [window], P=P, candidates=candidates)
@@ -91,7 +95,7 @@ class Observer:
             self._videos["detect"],
             frames,
             size=params.detect.size,
-            batch_size=batch_size,
+            pace=pace,
         )
         found = dict(zip(frames.tolist(), boxes, strict=True))
 
@@ -105,7 +109,7 @@ class Observer:
                 self._videos["crops"],
                 nodes,
                 size=params.crops.size,
-                batch_size=batch_size,
+                pace=pace,
             )
             states = crops.by_node(
                 np.array(list(vectors)), nodes["mask"], np.arange(params.graph.P), K
@@ -117,7 +121,7 @@ class Observer:
                 params.pose.threshold,
             )
             joints = pose.estimate(
-                self.networks["pose"], self._videos["pose"], frames, found, batch_size=batch_size
+                self.networks["pose"], self._videos["pose"], frames, found, pace=pace
             )
             sight.features["pose"] = pose_filter.select(
                 joints, threshold=threshold, frames=params.pose.frames

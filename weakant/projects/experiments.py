@@ -46,7 +46,10 @@ def run(project: Project, name: str, changes: Changes, wanted: Mapping[str, Path
     """Run in a temporary copy, so that `params.yaml` is not touched, and save the `wanted` outs."""
     from dvc.api import DVCFileSystem
 
-    command = [sys.executable, "-m", "dvc", "exp", "run", "--temp", "--force-name", "--name", name]
+    dvc = [sys.executable, "-m", "dvc", "exp"]
+    # One of this name is left over from an earlier call; DVC's run cache still has its results.
+    subprocess.run([*dvc, "remove", "--quiet", name], cwd=project.root, capture_output=True)
+    command = [*dvc, "run", "--temp", "--name", name]
     for key, value in changes.items():
         command += ["--set-param", f"{key}={json.dumps(value)}"]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])

@@ -1,11 +1,12 @@
 """TV-L1 optical flow with OpenCV's default settings, many times faster."""
 
+import re
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
 
+from weakant.extraction.parallel import in_order
 from weakant.extraction.tvl1 import cpu, pyramid
 from weakant.machine import cores, halving
 
@@ -26,46 +27,40 @@ def tvl1(frames: np.ndarray, *, device: str = "cpu") -> np.ndarray:
             "tvl1 takes grey frames as uint8[T, H, W], with T >= 1 and H, W >= 2; "
             f"got {frames.dtype}{list(frames.shape)}"
         )
-    if device not in ("cpu", "cuda"):
-        raise ValueError(f"device must be 'cpu' or 'cuda'; got {device!r}")
-    pairs = np.stack([frames[:-1], frames[1:]], axis=1)
-    return on_cpu(pairs) if device == "cpu" else on_gpu(pairs)
-
-
-def on_cpu(pairs: np.ndarray) -> np.ndarray:
-    """Flow float32[B, H, W, 2] of pairs uint8[B, 2, H, W]."""
-    flow = np.empty((len(pairs), *pairs.shape[2:], 2), np.float32)
-
-    def solve(i: int) -> None:
-        flow[i, ..., 0], flow[i, ..., 1] = pyramid.solve(pairs[i : i + 1].astype(np.float32), cpu)[
-            0
-        ]
-
-    with ThreadPoolExecutor(cores()) as pool:
-        list(pool.map(solve, range(len(pairs))))
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N'; got {device!r}")
+    flow = np.empty((len(frames) - 1, *frames.shape[1:], 2), np.float32)
+    if device != "cpu" and len(flow):
+        return on_gpu(np.stack([frames[:-1], frames[1:]], axis=1), device)
+    pairs = (frames[n : n + 2] for n in range(len(flow)))
+    for n, found in enumerate(in_order(on_cpu, pairs, cores())):
+        flow[n] = found
     return flow
 
 
-def on_gpu(pairs: np.ndarray) -> np.ndarray:
-    """The same on the current CUDA device, in smaller batches if memory runs out."""
-    import torch
+def on_cpu(pair: np.ndarray) -> np.ndarray:
+    """Flow float32[H, W, 2] of one pair uint8[2, H, W], on the calling thread."""
+    return np.dstack(pyramid.solve(pair[None].astype(np.float32), cpu)[0])
 
+
+def on_gpu(pairs: np.ndarray, device: str) -> np.ndarray:
+    """Flow float32[B, H, W, 2] of pairs uint8[B, 2, H, W], in parts if memory runs out."""
     from weakant.extraction.tvl1 import gpu
 
     def solve(batch: np.ndarray) -> np.ndarray:
-        flow = pyramid.solve(torch.from_numpy(batch).to(gpu.DEVICE).float(), gpu)
-        return flow.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+        return pyramid.solve(gpu.upload(batch), gpu).permute(0, 2, 3, 1).contiguous().cpu().numpy()
 
-    return np.concatenate(halving(solve, pairs)) if len(pairs) else on_cpu(pairs)
+    with gpu.using(device):
+        return np.concatenate(halving(solve, pairs))
 
 
 @cache
-def gpu_works() -> bool:
+def gpu_works(device: str) -> bool:
     """Whether the CUDA kernel compiles here and gives the CPU's answer on a small moving pattern."""
     y, x = np.mgrid[:48, :64]
     pair = np.array([[128 + 100 * np.sin((x - dx) / 5) * np.cos(y / 4) for dx in (0, 1)]], np.uint8)
     try:
-        difference_px = np.abs(on_gpu(pair) - on_cpu(pair)).mean()
+        difference_px = np.abs(on_gpu(pair, device) - on_cpu(pair[0])).mean()
         reason = (
             "" if difference_px < 0.05 else f"it is {difference_px:.2f} px from the CPU's answer"
         )

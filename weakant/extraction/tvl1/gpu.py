@@ -4,6 +4,9 @@ The block decides for itself when its pair has converged, so nothing returns to 
 iterations. The state lives in torch tensors on the current CUDA device.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from numba import config, cuda, float32
@@ -13,14 +16,26 @@ from weakant.extraction.tvl1 import pixel
 from weakant.extraction.tvl1.pixel import Grid
 
 _SIMULATED = bool(config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
-DEVICE = "cpu" if _SIMULATED else "cuda"
+_DEVICE = "cpu" if _SIMULATED else "cuda"
 _COLUMNS, _ROWS = (2, 2) if _SIMULATED else (32, 16)  # the simulator starts a real thread for each
 _THREADS = _COLUMNS * _ROWS
 _BAND = 8  # rows that one thread's median walks down
 
 
+@contextmanager
+def using(device: str) -> Iterator[None]:
+    """Make a GPU the current one, for torch and for Numba alike."""
+    index = torch.device(device).index or 0
+    with torch.cuda.device(-1 if _SIMULATED else index), cuda.gpus[index]:
+        yield
+
+
+def upload(pairs: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(pairs).to(_DEVICE).float()
+
+
 def zeros(*shape: int) -> torch.Tensor:
-    return torch.zeros(shape, device=DEVICE)
+    return torch.zeros(shape, device=_DEVICE)
 
 
 def resize(images: torch.Tensor, height: int, width: int, scale: float = 0) -> torch.Tensor:

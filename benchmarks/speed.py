@@ -1,0 +1,41 @@
+"""Time every heavy part beside its baseline: same run, input and cores, with an accuracy check.
+
+python -m benchmarks.speed DATA [PART ...]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import end_to_end, stages, training
+from benchmarks.timing import HEADER
+from benchmarks.weights import Weights
+from weakant.machine import cores
+from weakant.networks.runtime import Runtime
+
+PARTS = {
+    "flow": stages.flow,
+    "i3d": stages.motion,
+    "crops": stages.appearance,
+    "detect": stages.detectors,
+    "decode": stages.decoding,
+    "features": end_to_end.features,
+    "training": training.rounds,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds clips/, visitors/ and middlebury/")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
+    arguments, runtime = parser.parse_args(), Runtime.choose()
+    print(f"{cores()} cores, networks on {runtime.device} in {runtime.dtype}\n\n{HEADER}")
+    with tempfile.TemporaryDirectory() as folder:
+        weights = Weights(Path(folder))
+        for part in arguments.parts or PARTS:
+            for row in PARTS[part](arguments.data.resolve(), weights):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

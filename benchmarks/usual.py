@@ -1,0 +1,108 @@
+"""The baselines: what a competent user would write with each library, in eager float32."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import torchvision
+from torchvision.transforms import v2
+
+from weakant.machine import cores
+from weakant.networks import inception, yolo
+from weakant.networks.roles import Detections
+from weakant.networks.runtime import IMAGENET_MEAN, IMAGENET_STD
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BATCH = 64 if DEVICE == "cuda" else 4  # larger batches are slower on a CPU
+
+
+def tvl1(pairs: Sequence[np.ndarray] | np.ndarray, threads: int = cores()) -> np.ndarray:
+    """A pair a core, which is faster than OpenCV's own threads."""
+    cv2.setNumThreads(1)
+    with ThreadPoolExecutor(threads) as pool:
+        flows = pool.map(lambda p: cv2.optflow.DualTVL1OpticalFlow_create().calc(*p, None), pairs)
+        return np.array(list(flows))
+
+
+class _MaxPool(inception.MaxPool):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.max_pool3d(
+            inception.pad(x, self.kernel, self.stride), self.kernel, self.stride
+        )
+
+
+def i3d(path: Path, channels: int) -> Any:
+    """A function of a clip [T, H, W, C] in [-1, 1]."""
+    network = inception.InceptionI3D(channels).eval()
+    network.load_state_dict(torch.load(path), strict=False)
+    for module in network.to(DEVICE).modules():
+        if isinstance(module, inception.MaxPool):
+            module.__class__ = _MaxPool
+
+    def embed(clip: np.ndarray) -> np.ndarray:
+        x = torch.tensor(clip, dtype=torch.float32, device=DEVICE).permute(3, 0, 1, 2).contiguous()
+        return network(x[None])[0].mean((1, 2, 3)).cpu().numpy()
+
+    return embed
+
+
+def resnet101(path: Path) -> Any:
+    """A function of (frame, box) pairs."""
+    network = torchvision.models.resnet101().eval()
+    network.load_state_dict(torch.load(path))
+    network.fc = torch.nn.Identity()
+    network.to(DEVICE)
+    steps = [v2.ToImage(), v2.Resize((224, 224)), v2.ToDtype(torch.float32, scale=True)]
+    prepare = v2.Compose([*steps, v2.Normalize(IMAGENET_MEAN, IMAGENET_STD)])
+
+    def crop(frame: np.ndarray, box: np.ndarray) -> torch.Tensor:
+        (left, top), (right, bottom) = np.floor(box[:2]).astype(int), np.ceil(box[2:]).astype(int)
+        return prepare(frame[top:bottom, left:right].copy())
+
+    def embed(boxes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        crops = torch.stack([crop(*pair) for pair in boxes]).contiguous()
+        return torch.cat([network(batch.to(DEVICE)) for batch in crops.split(BATCH)]).cpu().numpy()
+
+    return embed
+
+
+def ultralytics(path: Path) -> Any:
+    model = yolo.library().YOLO(path)
+
+    def detect(frames: Sequence[np.ndarray]) -> list[Detections]:
+        found = []
+        for first in range(0, len(frames), BATCH):
+            batch = [frame[..., ::-1].copy() for frame in frames[first : first + BATCH]]
+            for result in model.predict(
+                batch, conf=0.25, device=torch.device(DEVICE), verbose=False
+            ):
+                boxes = result.boxes.cpu().numpy()
+                found.append(Detections(boxes.xyxy, boxes.conf, boxes.cls == 0))
+        return found
+
+    return detect
+
+
+def detr(folder: Path) -> Any:
+    from transformers import DetrForObjectDetection, DetrImageProcessor, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    network, processor = (
+        DetrForObjectDetection.from_pretrained(folder).to(DEVICE),
+        DetrImageProcessor(do_resize=False),
+    )
+
+    def detect(frames: Sequence[np.ndarray]) -> list[dict[str, torch.Tensor]]:
+        found = []
+        for first in range(0, len(frames), BATCH):
+            batch = list(frames[first : first + BATCH])
+            raw = network(**processor(batch, return_tensors="pt").to(DEVICE))
+            found += processor.post_process_object_detection(raw, 0.5, [f.shape[:2] for f in batch])
+        return found
+
+    return detect
