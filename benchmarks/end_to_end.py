@@ -58,9 +58,7 @@ def _usual(path: Path, i3d, detect, resnet) -> list[np.ndarray]:
         flow = usual.tvl1(list(zip(grey, grey[1:], strict=False)))  # noqa: RUF007
         flow *= 1 / (25 * np.diff(timeline.times_s[frames]))[:, None, None, None]
         left = (flow.shape[2] - 224) // 2
-        flow = (
-            np.rint(np.clip(flow[:, 16:240, left : left + 224] / 20, -1, 1) * 127) / 127
-        )  # kept as bytes
+        flow = np.rint(np.clip(flow[:, 16:240, left : left + 224] / 20, -1, 1) * 127) / 127  # kept as bytes
         chunks = np.split(flow, range(64, len(flow), 64))
         motion.append(np.average([i3d(chunk) for chunk in chunks], 0, list(map(len, chunks))))
         images = list(video.read(timeline.spaced(window, 3)))
@@ -98,9 +96,7 @@ def _pipeline(video: Path, weights: Weights, cache: dict) -> np.ndarray:
         "cache": cache,
     }
     project = Project(
-        folder,
-        folder,
-        params.check(presets.nest(presets.for_new_project(source, "paper", folder)), own),
+        folder, folder, params.check(presets.nest(presets.for_new_project(source, "paper", folder)), own)
     )
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         ingest.run(project)

@@ -18,9 +18,7 @@ def grey_pairs(path: Path, size: tuple[int, int], count: int) -> np.ndarray:
 
 def middlebury(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     """A grey pair and its true flow, which is NaN where unknown."""
-    pair = np.array(
-        [cv2.imread(str(folder / f"frame{n}.png"), cv2.IMREAD_GRAYSCALE) for n in (10, 11)]
-    )
+    pair = np.array([cv2.imread(str(folder / f"frame{n}.png"), cv2.IMREAD_GRAYSCALE) for n in (10, 11)])
     truth = cv2.readOpticalFlow(str(folder / "flow10.flo"))
     return pair, np.where(np.abs(truth) < 1e6, truth, np.nan)
 

@@ -31,12 +31,9 @@ def flow(data: Path, _: Weights) -> Iterator[Row]:
         pairs = np.concatenate([footage.grey_pairs(clip, size, 6) for clip in clips])
         for threads in sorted({1, cores()} if size[0] == 340 else {cores()}):
             slow, theirs = timed(partial(usual.tvl1, pairs, threads), repeats=1)
-            fast, ours = timed(
-                lambda p=pairs, t=threads: np.array(list(in_order(tvl1.on_cpu, p, t)))
-            )
+            fast, ours = timed(lambda p=pairs, t=threads: np.array(list(in_order(tvl1.on_cpu, p, t))))
             each = [
-                footage.distance_px(a, b)
-                for a, b in zip(np.split(ours, 5), np.split(theirs, 5), strict=True)
+                footage.distance_px(a, b) for a, b in zip(np.split(ours, 5), np.split(theirs, 5), strict=True)
             ]
             check = f"{np.mean(each):.3f} px from OpenCV; worst clip {max(each):.3f}"
             yield Row(
@@ -50,18 +47,13 @@ def flow(data: Path, _: Weights) -> Iterator[Row]:
             many = np.tile(pairs, (35, 1, 1, 1))
             fast, ours = timed(partial(tvl1.on_gpu, many, "cuda"))
             check = f"{footage.distance_px(ours[: len(pairs)], theirs):.3f} px from OpenCV"
-            yield Row(
-                f"TV-L1, {size[0]}x{size[1]}, GPU",
-                "pairs",
-                len(pairs) / slow,
-                len(many) / fast,
-                check,
-            )
+            yield Row(f"TV-L1, {size[0]}x{size[1]}, GPU", "pairs", len(pairs) / slow, len(many) / fast, check)
     for folder in sorted((data / "middlebury").iterdir()):
         pair, truth = footage.middlebury(folder)
         slow, theirs = timed(partial(usual.tvl1, [pair], 1), repeats=1)
         fast, ours = timed(partial(weakant.tvl1, pair))
-        check = f"error {footage.distance_px(ours, truth):.3f} px; OpenCV {footage.distance_px(theirs, truth):.3f}"
+        errors = (footage.distance_px(flow, truth) for flow in (ours, theirs))
+        check = "error {:.3f} px; OpenCV {:.3f}".format(*errors)
         yield Row(f"TV-L1, Middlebury {folder.name}, cores: 1", "pairs", 1 / slow, 1 / fast, check)
 
 
@@ -76,16 +68,10 @@ def motion(data: Path, weights: Weights) -> Iterator[Row]:
         lambda: [theirs(clip[:, 16:240, 58:282] / np.float32(127.5) - 1) for clip in clips]
     )
     fast, found = timed(
-        lambda: list(
-            i3d.embed(network, clips, (340, 256), crop="center", threads=runtime.share_cores())
-        )
+        lambda: list(i3d.embed(network, clips, (340, 256), crop="center", threads=runtime.share_cores()))
     )
     yield Row(
-        "Inception I3D, Kinetics RGB weights",
-        "frames",
-        256 / slow,
-        256 / fast,
-        cosine(found, expected),
+        "Inception I3D, Kinetics RGB weights", "frames", 256 / slow, 256 / fast, cosine(found, expected)
     )
 
 
@@ -93,22 +79,14 @@ def appearance(data: Path, weights: Weights) -> Iterator[Row]:
     frames = weakant.read_frames(data / "clips/move_can.mp4", np.linspace(0, 5, 16))
     corners = np.random.default_rng(0).uniform(0, 350, (16, 4, 2))
     boxes = [
-        (f, np.r_[c, c + 100 + c[::-1] * 0.7])
-        for f, cs in zip(frames, corners, strict=True)
-        for c in cs
+        (f, np.r_[c, c + 100 + c[::-1] * 0.7]) for f, cs in zip(frames, corners, strict=True) for c in cs
     ]
     runtime, theirs = Runtime.choose(), usual.resnet101(weights.resnet101)
     network = resnet101.load({"weights": weights.resnet101}, runtime, size=224)
     slow, expected = timed(lambda: theirs(boxes))
-    fast, found = timed(
-        lambda: list(apply(network, (crops.cut(*box, 224) for box in boxes), _pace(runtime)))
-    )
+    fast, found = timed(lambda: list(apply(network, (crops.cut(*box, 224) for box in boxes), _pace(runtime))))
     yield Row(
-        "crop, resize and ResNet-101, random weights",
-        "crops",
-        64 / slow,
-        64 / fast,
-        cosine(found, expected),
+        "crop, resize and ResNet-101, random weights", "crops", 64 / slow, 64 / fast, cosine(found, expected)
     )
 
 
@@ -126,14 +104,12 @@ def detectors(data: Path, weights: Weights) -> Iterator[Row]:
     )
     theirs(groups[0][:1])
     slow, raw = timed(lambda: [found for frames in groups for found in theirs(frames)], repeats=1)
-    fast, found = timed(
-        lambda: [d for frames in groups for d in apply(network, frames, _pace(runtime))]
-    )
-    expected = [
-        detr.distinct(r["boxes"].cpu(), r["scores"].cpu(), r["labels"].cpu() == 1) for r in raw
-    ]
+    fast, found = timed(lambda: [d for frames in groups for d in apply(network, frames, _pace(runtime))])
+    expected = [detr.distinct(r["boxes"].cpu(), r["scores"].cpu(), r["labels"].cpu() == 1) for r in raw]
     sizes = [frame.shape[1::-1] for frames in groups for frame in frames]
-    check = f"same person and two objects on {np.mean(list(map(_same, found, expected, sizes))):.1%} of frames"
+    check = (
+        f"same person and two objects on {np.mean(list(map(_same, found, expected, sizes))):.1%} of frames"
+    )
     yield Row("DETR, 448 px, real weights", "frames", len(sizes) / slow, len(sizes) / fast, check)
 
     frames = list(weakant.read_frames(data / "clips/two_people_1080p.mp4", np.linspace(0, 2, 16)))
@@ -143,9 +119,7 @@ def detectors(data: Path, weights: Weights) -> Iterator[Row]:
     )
     slow, _ = timed(lambda: theirs(frames))
     fast, _ = timed(lambda: list(apply(network, frames, _pace(runtime))))
-    yield Row(
-        "YOLOv3u, 640 px, random weights", "frames", 16 / slow, 16 / fast, "needs real weights"
-    )
+    yield Row("YOLOv3u, 640 px, random weights", "frames", 16 / slow, 16 / fast, "needs real weights")
 
 
 def decoding(data: Path, weights: Weights) -> Iterator[Row]:
@@ -161,14 +135,10 @@ def decoding(data: Path, weights: Weights) -> Iterator[Row]:
     def read() -> np.ndarray:
         timeline = scan(path)
         return np.array(
-            list(
-                open_video(path, timeline).read(range(len(timeline.times_s)), (455, 256), grey=True)
-            )
+            list(open_video(path, timeline).read(range(len(timeline.times_s)), (455, 256), grey=True))
         )
 
-    slow, raw = timed(
-        lambda: subprocess.run(command, capture_output=True, check=True).stdout, repeats=3
-    )
+    slow, raw = timed(lambda: subprocess.run(command, capture_output=True, check=True).stdout, repeats=3)
     fast, found = timed(read, repeats=3)
     gap = np.abs(found.astype(np.int16) - np.frombuffer(raw, np.uint8).reshape(found.shape)).max()
     yield Row(

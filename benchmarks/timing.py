@@ -18,9 +18,7 @@ class Row(NamedTuple):
     check: str
 
     def __str__(self) -> str:
-        rates = " | ".join(
-            f"{rate:,.{2 if rate < 10 else 0}f}" for rate in (self.baseline, self.ours)
-        )
+        rates = " | ".join(f"{rate:,.{2 if rate < 10 else 0}f}" for rate in (self.baseline, self.ours))
         return f"| {self.work} | {self.unit}/s | {rates} | {self.ours / self.baseline:.1f}x | {self.check} |"
 
 

@@ -23,31 +23,23 @@ from weakant.model.study import Study
 from weakant.params import Params
 from weakant.projects import presets
 
-SIZES = {
-    "mpii": (44, 128, 65, 2),
-    "epic55": (272, 104, 2513, 1),
-}  # videos, segments, classes, epochs
+SIZES = {"mpii": (44, 128, 65, 2), "epic55": (272, 104, 2513, 1)}  # videos, segments, classes, epochs
 
 
 def rounds(_: Path, __: Weights) -> Iterator[Row]:
     for name, (videos, length, classes, epochs) in SIZES.items():
         values = presets.nest(presets.for_new_project(presets.Source(name), None, Path()))
-        settings = params.check(
-            values, {"train": {"max_epochs": epochs}, "task": {"target": "next"}}
-        )
+        settings = params.check(values, {"train": {"max_epochs": epochs}, "task": {"target": "next"}})
         study = _study(settings, videos, length, classes)
         answers = study.examples.action[study.folds[0].test]
         fast, runs = timed(partial(_ours, study), repeats=1)
         ours = [100 * np.mean(run.top["action"][0][:, 0] == answers) for run in runs]
         slow, theirs = timed(partial(_usual, study), repeats=1)
-        check = f"top-1 {np.mean(ours):.1f} ± {np.std(ours):.1f}; baseline {np.mean(theirs):.1f} ± {np.std(theirs):.1f}"
+        scores = (f"{np.mean(top1):.1f} ± {np.std(top1):.1f}" for top1 in (ours, theirs))
+        check = "top-1 {}; baseline {}".format(*scores)
         count = settings.train.rounds * epochs
         yield Row(
-            f"training 20 rounds, {name} size, epochs: {epochs}",
-            "epochs",
-            count / slow,
-            count / fast,
-            check,
+            f"training 20 rounds, {name} size, epochs: {epochs}", "epochs", count / slow, count / fast, check
         )
 
 
@@ -63,8 +55,7 @@ def _study(settings: Params, videos: int, length: int, classes: int) -> Study:
         dataset = replace(
             dataset,
             segments=[
-                s._replace(verb=int(s.label) % 125, noun=int(s.label) // 125)
-                for s in dataset.segments
+                s._replace(verb=int(s.label) % 125, noun=int(s.label) // 125) for s in dataset.segments
             ],
         )
 
@@ -99,16 +90,12 @@ class Usual(nn.Module):
         )
         self.nodes = fc(self.K * 128, 128) if p.graph.node_fusion == "fc" else None
         self.frames, self.motion, self.pose = fc(self.P * 128, 128), fc(1024, 128), fc(260, 128)
-        self.fuse = nn.Sequential(
-            fc(128 * (2 + self.posed), p.model.width), nn.Dropout(p.model.dropout)
-        )
+        self.fuse = nn.Sequential(fc(128 * (2 + self.posed), p.model.width), nn.Dropout(p.model.dropout))
         self.action, self.verb = nn.Linear(p.model.width, classes), nn.Linear(p.model.width, 125)
 
     def forward(self, batch: Data) -> torch.Tensor:
         h = nn.functional.elu(self.first(batch.x, batch.edge_index))
-        h = nn.functional.elu(
-            self.second(nn.functional.dropout(h, 0.2, self.training), batch.edge_index)
-        )
+        h = nn.functional.elu(self.second(nn.functional.dropout(h, 0.2, self.training), batch.edge_index))
         h = h.view(-1, self.P, self.K, 128)
         frames = self.nodes(h.flatten(2)) if self.nodes else h[:, :, 0]
         branches = [self.motion(batch.flow), self.frames(frames.flatten(1))]
@@ -126,11 +113,7 @@ def _usual(study: Study) -> list[float]:
             features["nodes"][i].flatten(0, 1).float(),
             edges,
             y=int(target),
-            **{
-                name: features[name][i : i + 1].float()
-                for name in ("flow", "pose")
-                if name in features
-            },
+            **{name: features[name][i : i + 1].float() for name in ("flow", "pose") if name in features},
         )
         for i, target in enumerate(study.examples.action)
     ]
@@ -150,14 +133,10 @@ def _usual(study: Study) -> list[float]:
         model = Usual(p, len(study.actions)).to(DEVICE)
         optimizer = torch.optim.SGD(model.parameters(), p.train.lr, p.train.momentum)
         for _ in range(p.train.max_epochs):
-            for batch in DataLoader(
-                [graphs[i] for i in samples[~held]], p.train.batch_size, shuffle=True
-            ):
+            for batch in DataLoader([graphs[i] for i in samples[~held]], p.train.batch_size, shuffle=True):
                 with torch.enable_grad():
                     fused = model.train()(batch.to(DEVICE))
-                    loss = p.train.action_weight * nn.functional.cross_entropy(
-                        model.action(fused), batch.y
-                    )
+                    loss = p.train.action_weight * nn.functional.cross_entropy(model.action(fused), batch.y)
                     if p.train.verb_weight:
                         loss = loss + nn.functional.cross_entropy(model.verb(fused), verbs[batch.y])
                     optimizer.zero_grad()

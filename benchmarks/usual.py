@@ -30,9 +30,7 @@ def tvl1(pairs: Sequence[np.ndarray] | np.ndarray, threads: int = cores()) -> np
 
 class _MaxPool(inception.MaxPool):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.max_pool3d(
-            inception.pad(x, self.kernel, self.stride), self.kernel, self.stride
-        )
+        return torch.max_pool3d(inception.pad(x, self.kernel, self.stride), self.kernel, self.stride)
 
 
 def i3d(path: Path, channels: int) -> Any:
@@ -77,9 +75,7 @@ def ultralytics(path: Path) -> Any:
         found = []
         for first in range(0, len(frames), BATCH):
             batch = [frame[..., ::-1].copy() for frame in frames[first : first + BATCH]]
-            for result in model.predict(
-                batch, conf=0.25, device=torch.device(DEVICE), verbose=False
-            ):
+            for result in model.predict(batch, conf=0.25, device=torch.device(DEVICE), verbose=False):
                 boxes = result.boxes.cpu().numpy()
                 found.append(Detections(boxes.xyxy, boxes.conf, boxes.cls == 0))
         return found

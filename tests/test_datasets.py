@@ -21,9 +21,7 @@ from weakant.video.source import probe
         ("mstcn", "gtea", "next", (922, 894, 894), None),
     ],
 )
-def test_the_real_annotations_give_the_known_counts(
-    outside, preset, folder, target, counts, baselines
-):
+def test_the_real_annotations_give_the_known_counts(outside, preset, folder, target, counts, baselines):
     options = "--preset", preset, "--root", folder, "--target", target, "--json"
     found = json.loads(run(outside, "weakant", "samples", *options))
     assert (found["segments"], found["samples"], found["scored"]) == counts
@@ -33,10 +31,7 @@ def test_the_real_annotations_give_the_known_counts(
 
 
 def test_the_built_in_split_is_rulstms(outside):
-    assert (
-        set((outside / "epic55/validation_videos.csv").read_text().split())
-        == epic.VALIDATION_VIDEOS
-    )
+    assert set((outside / "epic55/validation_videos.csv").read_text().split()) == epic.VALIDATION_VIDEOS
 
 
 def of(source, root, **data):

@@ -36,17 +36,9 @@ def found(*rows):
         ([(box(10), 0.9, False), (box(45), 0.5, False)], [FRAME, box(45), box(10)]),
         ([(box(10), 0.6, True)], [box(10)]),
         ([(box(10), 0.6, True), (box(80), 0.9, True), (box(5), 1, False)], [box(80), box(5)]),
+        ([(box(50), 1, True), (box(40), 0.6, False), (box(60), 0.7, False)], [box(50), box(60), box(40)]),
         (
-            [(box(50), 1, True), (box(40), 0.6, False), (box(60), 0.7, False)],
-            [box(50), box(60), box(40)],
-        ),
-        (
-            [
-                (box(90), 1, False),
-                (box(10), 0.5, True),
-                (box(10, 50), 1, False),
-                (box(20), 0.5, False),
-            ],
+            [(box(90), 1, False), (box(10), 0.5, True), (box(10, 50), 1, False), (box(20), 0.5, False)],
             [box(10), box(20), box(10, 50)],
         ),
     ],
@@ -58,9 +50,7 @@ def test_nodes_are_the_person_and_then_the_nearest_objects(rows, expected):
 
 @given(
     st.lists(
-        st.tuples(
-            st.builds(box, st.integers(2, 98), st.integers(2, 58)), st.floats(0, 1), st.booleans()
-        ),
+        st.tuples(st.builds(box, st.integers(2, 98), st.integers(2, 58)), st.floats(0, 1), st.booleans()),
         max_size=12,
     ),
     st.integers(1, 8),
@@ -70,9 +60,7 @@ def test_ranking_matches_a_plain_sort_and_a_larger_K_only_adds(rows, K):
     person = max(people, key=lambda row: row[1])[0] if people else FRAME
 
     def order(row):
-        return sum(
-            (row[0][a] + row[0][a + 2] - person[a] - person[a + 2]) ** 2 for a in (0, 1)
-        ), -row[1]
+        return sum((row[0][a] + row[0][a + 2] - person[a] - person[a + 2]) ** 2 for a in (0, 1)), -row[1]
 
     expected = [person, *(row[0] for row in sorted((r for r in rows if not r[2]), key=order))]
     assert proposals.rank(found(*rows), (100, 60), K).tolist() == expected[:K]
@@ -102,18 +90,11 @@ class MeanOfClip:
 
 @pytest.mark.parametrize(
     ("values", "lengths", "expected"),
-    [
-        ([], [9], 0),
-        ([1, 4], [9], 21 / 9),
-        ([0] * 64 + [10] * 16, [64, 16], 2),
-        ([0] * 64 + [65], [64, 9], 1),
-    ],
+    [([], [9], 0), ([1, 4], [9], 21 / 9), ([0] * 64 + [10] * 16, [64, 16], 2), ([0] * 64 + [65], [64, 9], 1)],
 )
 def test_motion_is_chunked_looped_and_averaged_by_length(values, lengths, expected):
     network, frames = MeanOfClip(), (np.full((256, 340, 2), v, np.int8) for v in values)
-    assert next(i3d.embed(network, [frames], (340, 256), crop="center"))[0] == pytest.approx(
-        expected, 1e-3
-    )
+    assert next(i3d.embed(network, [frames], (340, 256), crop="center"))[0] == pytest.approx(expected, 1e-3)
     assert network.shapes == [(length, 224, 224) for length in lengths]
 
 
@@ -124,9 +105,7 @@ def test_flow_has_the_same_scale_at_any_frame_rate(tmp_path, method, rate, pairs
     numbered.write(tmp_path / "a.mp4", rate, rate, draw=lambda n, *_: np.dstack([frames[n]] * 3))
     video = open_video(tmp_path / "a.mp4", scan(tmp_path / "a.mp4"))
     wanted = flow.pairs_of(video.timeline, (0, 1), 25)
-    stored = np.array(
-        list(flow.estimate(video, wanted, method=method, size=96, rate=25, device="cpu"))
-    )
+    stored = np.array(list(flow.estimate(video, wanted, method=method, size=96, rate=25, device="cpu")))
     assert len(stored) == pairs
     assert stored[:, 20:-20, 20:-20].mean((1, 2)) * 20 / 127 == pytest.approx(
         np.tile([30 / 25, 0], (pairs, 1)), abs=0.15

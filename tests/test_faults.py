@@ -12,6 +12,7 @@ from pathlib import Path
 import av
 import pytest
 
+from tests.support import numbered
 from tests.support.projects import artifacts, computed, environment, metrics, run, set_params
 from weakant.machine import cache_folder
 
@@ -74,13 +75,9 @@ def stalled_process(flag, command):
     return int(flag.read_text())
 
 
-def test_kill_9_in_each_heavy_stage_and_ctrl_c_redo_only_unfinished_videos(
-    fresh, finished, hooked, tmp_path
-):
+def test_kill_9_in_each_heavy_stage_and_ctrl_c_redo_only_unfinished_videos(fresh, finished, hooked, tmp_path):
     flag, interrupted = tmp_path / "stalled", None
-    stops = dict.fromkeys(
-        ["timeline", "flow", "i3d_flow", "detect", "crops", "pose"], signal.SIGKILL
-    )
+    stops = dict.fromkeys(["timeline", "flow", "i3d_flow", "detect", "crops", "pose"], signal.SIGKILL)
     for name, how in (stops | {"pose_filter": signal.SIGINT}).items():
         with running(fresh, "dvc", "repro", STALL=name, **hooked) as dvc:
             stalled_process(flag, dvc)
@@ -144,9 +141,7 @@ def test_damage_that_dvc_cannot_see_is_refused_by_name_and_then_rebuilt(project,
     shard.chmod(0o444)
     os.utime(shard, ns=(status.st_atime_ns, status.st_mtime_ns))
     set_params(project, {"i3d.crop": "center"})
-    assert "cook1_1.zarr/flow/c/0/0/0/0 is missing or damaged" in run(
-        project, "dvc", "repro", fails=True
-    )
+    assert "cook1_1.zarr/flow/c/0/0/0/0 is missing or damaged" in run(project, "dvc", "repro", fails=True)
     set_params(project, {"i3d.crop": "full"})
     assert computed(run(project, "dvc", "repro")) == {"flow": 1}
     assert artifacts(project) == artifacts(finished)
@@ -175,7 +170,8 @@ def test_a_run_in_worker_processes_opens_no_connection_and_gives_the_same_bytes(
     offline = {**hooked, "NETWORK_LOG": str(tmp_path / "network.log")}
     run(fresh, "dvc", "repro", **offline)
     run(fresh, "weakant", "predict", "videos/cook1_1.mp4", **offline)
-    detect = "from weakant.networks import yolo; import numpy; yolo.library().YOLO('yolo11n.yaml').predict(numpy.zeros((64, 64, 3), 'uint8'))"
+    detect = "from weakant.networks import yolo; import numpy\n"
+    detect += "yolo.library().YOLO('yolo11n.yaml').predict(numpy.zeros((64, 64, 3), 'uint8'))"
     run(fresh, sys.executable, "-c", detect, **offline)
     assert not (tmp_path / "network.log").exists(), (tmp_path / "network.log").read_text()
     assert artifacts(fresh) == artifacts(finished)
@@ -188,20 +184,14 @@ def test_a_run_in_worker_processes_opens_no_connection_and_gives_the_same_bytes(
     assert (tmp_path / "network.log").exists()
 
 
-def test_a_two_node_cluster_gives_the_same_bytes_though_a_worker_is_killed(
-    fresh, finished, hooked, tmp_path
-):
+def test_a_two_node_cluster_gives_the_same_bytes_though_a_worker_is_killed(fresh, finished, hooked, tmp_path):
     # The cluster gets a network of its own, with nothing but loopback in it.
     alone = "unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"
     if not shutil.which("unshare") or subprocess.run([*alone, "true"]).returncode:
         pytest.skip("needs unshare and ip, to give the cluster a private network")
     # Without this file, Ray's head asks cloud metadata services where it runs, statistics or not.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    quiet = {
-        "HOME": str(tmp_path),
-        "WEAKANT_CACHE": str(cache_folder()),
-        "RAY_USAGE_STATS_ENABLED": "0",
-    }
+    quiet = {"HOME": str(tmp_path), "WEAKANT_CACHE": str(cache_folder()), "RAY_USAGE_STATS_ENABLED": "0"}
     quiet["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system: use the loopback address
 
     set_params(fresh, {"runtime.cluster": "127.0.0.1:6399"})
@@ -214,3 +204,18 @@ def test_a_two_node_cluster_gives_the_same_bytes_though_a_worker_is_killed(
         assert dvc.wait() == 0, output
     assert artifacts(fresh) == artifacts(finished)
     assert "nothing answers" in run(fresh, *alone, "dvc", "repro", fails=True)
+
+
+@pytest.mark.parametrize("limit", ["P", "K", "rows", "frame"])
+def test_input_beyond_a_limit_is_refused_under_a_cap_on_memory_and_time(project, limit):
+    if limit == "rows":
+        rows = "cook1_1,0,1,cut\n" * 1_000_001
+        (project / "segments.csv").write_text("video,start,stop,label\n" + rows)
+    elif limit == "frame":
+        (project / "videos/cook1_1.mp4").unlink()
+        numbered.write(project / "videos/cook1_1.mp4", 1, size=(8200, 600))
+    else:
+        set_params(project, {f"graph.{limit}": 10**9})
+    capped = f"ulimit -d 1500000 -t 30; exec {sys.executable} -m stages.ingest"
+    message = "limit" if limit in ("rows", "frame") else "should be less than or equal to"
+    assert message in run(project, "bash", "-c", capped, fails=True)

@@ -7,17 +7,7 @@ import pytest
 
 from tests.support import miniatures, numbered
 from tests.support.projects import settings
-from weakant.extraction import (
-    artifacts,
-    crops,
-    decode,
-    detect,
-    flow,
-    i3d,
-    pose,
-    previews,
-    proposals,
-)
+from weakant.extraction import artifacts, crops, decode, detect, flow, i3d, pose, previews, proposals
 from weakant.extraction.job import Job
 from weakant.extraction.parallel import Pace
 from weakant.networks.roles import Detections

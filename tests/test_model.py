@@ -69,10 +69,7 @@ def test_the_graph_follows_the_papers_equations_with_masked_nodes(nodes, frames)
 
 @pytest.mark.parametrize("changes", [{}, PUBLISHED, {"graph.relation": "concat"}])
 def test_masked_nodes_change_nothing_and_real_ones_do(changes):
-    features, branch = (
-        batch(),
-        Appearance(6, settings({"graph.P": 2, "graph.K": 4} | changes).graph).eval(),
-    )
+    features, branch = (batch(), Appearance(6, settings({"graph.P": 2, "graph.K": 4} | changes).graph).eval())
     before = branch(features)
     features["nodes"][~MASK], features["boxes"][~MASK] = 50, 0
     assert torch.equal(branch(features), before)
@@ -136,11 +133,7 @@ def test_runs_repeat_whether_they_share_a_process_or_not_and_rounds_differ():
 def test_training_stops_early_when_there_is_nothing_to_learn():
     labels = np.random.default_rng(0).integers(4, size=(8, 12))
     flow = synthetic.showing(labels, noise=5)
-    (curve,) = (
-        synthetic.study_of(settings(MOTION), synthetic.dataset_of(labels), flow=flow)
-        .run(0, 0)
-        .curves
-    )
+    (curve,) = synthetic.study_of(settings(MOTION), synthetic.dataset_of(labels), flow=flow).run(0, 0).curves
     assert len(curve) == best_epoch(curve) + 10 < 20
 
 
@@ -170,12 +163,7 @@ def test_sequence_models_learn_a_rule_on_the_action_before(sequence):
 
 def test_only_the_improved_graph_learns_which_object_is_nearest():
     dataset, features = synthetic.nearest_object_task()
-    changes = MOTION | {
-        "model.branches": ["appearance"],
-        "graph.P": 1,
-        "graph.K": 5,
-        "train.lr": 0.001,
-    }
+    changes = MOTION | {"model.branches": ["appearance"], "graph.P": 1, "graph.K": 5, "train.lr": 0.001}
     assert synthetic.top1(settings(changes), dataset, **features) >= 90
     assert synthetic.top1(settings(changes | PUBLISHED), dataset, **features) < 60
 
@@ -201,9 +189,7 @@ def with_parts():
 
     def train(**changes):
         params = settings(
-            MOTION
-            | {"motion.modality": "both", "train.verb_weight": 1.0, "train.max_epochs": 3}
-            | changes
+            MOTION | {"motion.modality": "both", "train.verb_weight": 1.0, "train.max_epochs": 3} | changes
         )
         flow = synthetic.showing(labels)
         study = synthetic.study_of(params, Dataset(segments), flow=flow, rgb=-flow)
@@ -215,13 +201,8 @@ def with_parts():
 def test_streams_are_averaged_nouns_are_summed_and_no_window_gives_the_prior(with_parts):
     study, model = with_parts()
     rows = np.array([[3], [4], [-1]])
-    each = [
-        net(net.encode(study.features)[1][3:5, None])["action"].softmax(-1)
-        for net in model.networks
-    ]
-    assert torch.allclose(
-        model.scores(study.features, rows)["action"][:2].exp(), sum(each) / 2, atol=1e-5
-    )
+    each = [net(net.encode(study.features)[1][3:5, None])["action"].softmax(-1) for net in model.networks]
+    assert torch.allclose(model.scores(study.features, rows)["action"][:2].exp(), sum(each) / 2, atol=1e-5)
     found = model.probabilities(study.features, rows)
     assert torch.allclose(found["noun"], found["action"].view(3, 2, 2).sum(1))
     counts = np.bincount(cycling()[:6, 1:].ravel())

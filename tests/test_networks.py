@@ -14,16 +14,7 @@ from tests.support.projects import settings
 from weakant import WeakantError
 from weakant.demo import drawing
 from weakant.extraction.crops import cut
-from weakant.networks import (
-    blazepose,
-    detr,
-    inception,
-    inflated,
-    resnet101,
-    timm_backbone,
-    topdown,
-    yolo,
-)
+from weakant.networks import blazepose, detr, inception, inflated, resnet101, timm_backbone, topdown, yolo
 from weakant.networks.runtime import IMAGENET_MEAN, IMAGENET_STD, Runtime
 from weakant.networks.use import uses
 
@@ -50,9 +41,7 @@ def torchvision_input(frames, size):
         v2.ToDtype(torch.float32, scale=True),
         v2.Normalize(IMAGENET_MEAN, IMAGENET_STD),
     )
-    return v2.Compose(steps)(
-        torch.from_numpy(np.array(frames)[:, 20:200, 60:260]).permute(0, 3, 1, 2)
-    )
+    return v2.Compose(steps)(torch.from_numpy(np.array(frames)[:, 20:200, 60:260]).permute(0, 3, 1, 2))
 
 
 @pytest.mark.parametrize("runtime", [EXACT, FAST])
@@ -71,9 +60,7 @@ def test_resnet101_crops_match_torchvision(frames, tmp_path):
     theirs = torchvision.models.resnet101().eval()
     theirs.load_state_dict(torch.load(path))
     theirs.fc = torch.nn.Identity()
-    ours = resnet101.load({"weights": path}, EXACT, size=96)(
-        [cut(frame, BOX, 96) for frame in frames]
-    )
+    ours = resnet101.load({"weights": path}, EXACT, size=96)([cut(frame, BOX, 96) for frame in frames])
     expected = theirs(torchvision_input(frames, 96)).detach().numpy()
     assert np.abs(ours - expected).max() < 0.02 * np.abs(expected[0] - expected[1]).max()
 
@@ -102,9 +89,7 @@ def test_the_inflated_network_is_the_3d_network_that_it_stands_for():
     torch.nn.init.dirac_(keep.weight)
     plain.layer2 = torch.nn.Sequential(Inflated(keep, 2), plain.layer2)
     flow_px = clip * (20 / 127)
-    x = np.arcsinh(
-        2 * np.concatenate([flow_px, np.linalg.norm(flow_px, axis=-1, keepdims=True)], -1)
-    )
+    x = np.arcsinh(2 * np.concatenate([flow_px, np.linalg.norm(flow_px, axis=-1, keepdims=True)], -1))
     expected = plain(torch.from_numpy(x).float().permute(0, 3, 1, 2)).mean(0).detach()
     np.testing.assert_allclose(ours(clip), expected, atol=1e-3)
 
@@ -133,17 +118,11 @@ def test_blazepose_tells_raised_arms_from_lowered(frames):
     found = detr.load(portable("detect"), FAST, size=256, threshold=0.5)(
         [cv2.resize(f, (256, 192)) for f in frames]
     )
-    people = [
-        (frame, d.xyxy[d.is_person][0] * 1.25) for frame, d in zip(frames, found, strict=True)
-    ]
+    people = [(frame, d.xyxy[d.is_person][0] * 1.25) for frame, d in zip(frames, found, strict=True)]
     joints = blazepose.load(portable("pose"), FAST)(people)
     wrists_above_shoulders = joints[:, 9:11, 1].mean(1) < joints[:, 5:7, 1].mean(1)
-    assert wrists_above_shoulders.tolist() == [
-        shot.arms_up for shot in miniatures.scenes(1)[0].shots
-    ]
-    assert (
-        joints[:, 5, 0] > joints[:, 6, 0]
-    ).all()  # the cook faces us, so their left is our right
+    assert wrists_above_shoulders.tolist() == [shot.arms_up for shot in miniatures.scenes(1)[0].shots]
+    assert (joints[:, 5, 0] > joints[:, 6, 0]).all()  # the cook faces us, so their left is our right
     assert (joints[..., 2].sum(1) > 6).all()
 
 

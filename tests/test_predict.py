@@ -25,33 +25,23 @@ def test_predict_computes_what_the_pipeline_cached(finished, model):
     project = Project(finished, finished, params.load(finished / "params.yaml"))
     cached, row_of = gather(project, torch.device("cpu"))
     for window in project.windows()["cook2_1"]:
-        found, row = (
-            model.predict(finished / "videos/cook2_1.mp4", *window),
-            row_of["cook2_1", window],
-        )
+        found, row = (model.predict(finished / "videos/cook2_1.mp4", *window), row_of["cook2_1", window])
         assert set(found.sight.features) == set(cached)
         for name, features in cached.items():
             ours, theirs = torch.tensor(found.sight.features[name]).float(), features[row].float()
             assert (
-                torch.equal(ours, theirs)
-                or torch.cosine_similarity(ours.ravel(), theirs.ravel(), 0) > 0.999
+                torch.equal(ours, theirs) or torch.cosine_similarity(ours.ravel(), theirs.ravel(), 0) > 0.999
             )
         expected = model.predictor.probabilities(cached, np.array([[row]]))["action"][0].topk(5)
-        assert [g.label for g in found.next] == [
-            model.predictor.actions[c].label for c in expected.indices
-        ]
-        assert [g.probability for g in found.next] == pytest.approx(
-            expected.values.tolist(), abs=1e-3
-        )
+        assert [g.label for g in found.next] == [model.predictor.actions[c].label for c in expected.indices]
+        assert [g.probability for g in found.next] == pytest.approx(expected.values.tolist(), abs=1e-3)
 
 
 def test_cutting_a_video_short_changes_no_earlier_prediction(finished, model, tmp_path):
     frames = weakant.read_frames(finished / "videos/cook4_1.mp4", np.arange(25) / 12.5)
     for name, count in ("whole.mkv", 25), ("cut.mkv", 15):
         numbered.write(tmp_path / name, count, 12.5, codec="ffv1", draw=lambda n, *_: frames[n])
-    whole, cut = (
-        list(model.timeline(tmp_path / name, every_s=0.3)) for name in ("whole.mkv", "cut.mkv")
-    )
+    whole, cut = (list(model.timeline(tmp_path / name, every_s=0.3)) for name in ("whole.mkv", "cut.mkv"))
     assert [(p.start, p.stop) for p in cut] == [(0, 0.3), (0.2, 0.6), (0.5, 0.9), (0.8, 1.2)]
     assert whole[:4] == cut
     assert whole[2] == model.predict(tmp_path / "whole.mkv", 0.5, 0.9)
@@ -59,9 +49,7 @@ def test_cutting_a_video_short_changes_no_earlier_prediction(finished, model, tm
 
 
 def test_one_frame_nobody_and_several_people_give_finite_answers(finished, model, tmp_path):
-    cooks = np.hstack(
-        [weakant.read_frames(finished / f"videos/cook{n}_1.mp4", [0])[0] for n in (1, 2)]
-    )
+    cooks = np.hstack([weakant.read_frames(finished / f"videos/cook{n}_1.mp4", [0])[0] for n in (1, 2)])
     numbered.write(tmp_path / "two.mp4", 1, draw=lambda *_: cooks)
     numbered.write(tmp_path / "dark.mp4", 9, draw=lambda *_: np.zeros((96, 160, 3), np.uint8))
     (two,), (dark,) = model.timeline(tmp_path / "two.mp4"), model.timeline(tmp_path / "dark.mp4")
@@ -104,5 +92,6 @@ def test_other_weights_than_the_model_was_trained_with_are_refused(finished, tmp
 
 
 def test_the_public_names_load_without_torch(tmp_path):
-    code = "import sys, weakant, weakant.cli, weakant.pipeline.ingest; weakant.tvl1, weakant.read_frames; print('torch' in sys.modules)"
+    code = "import sys, weakant, weakant.cli, weakant.pipeline.ingest\n"
+    code += "weakant.tvl1, weakant.read_frames; print('torch' in sys.modules)"
     assert run(tmp_path, sys.executable, "-c", code) == "False\n"

@@ -91,9 +91,7 @@ def test_epic100_has_its_own_metric(tmp_path):
     scores = metrics(project_of(tmp_path, "epic100", "--models", "portable"))
     assert scores["samples"] == 10
     for head in "verb", "noun", "action":
-        assert {"mean_top5_recall", "mean_top5_recall_unseen", "mean_top5_recall_tail"} <= set(
-            scores[head]
-        )
+        assert {"mean_top5_recall", "mean_top5_recall_unseen", "mean_top5_recall_tail"} <= set(scores[head])
 
 
 def test_mstcn_from_features_alone(tmp_path):
@@ -105,9 +103,7 @@ def test_mstcn_from_features_alone(tmp_path):
 
 def test_mstcn_from_videos_and_a_table_that_resumes(tmp_path):
     miniatures.mstcn(tmp_path / "download")
-    project = project_of(
-        tmp_path, "mstcn", changes={"data.features": str(tmp_path / "download/features")}
-    )
+    project = project_of(tmp_path, "mstcn", changes={"data.features": str(tmp_path / "download/features")})
     assert metrics(project)["samples"] == 20
     commit(project)
     before = (project / "params.yaml").read_bytes()

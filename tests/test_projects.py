@@ -47,19 +47,9 @@ def test_every_parameter_is_documented():
 @pytest.mark.parametrize("name", ["mpii", "epic55"])
 def test_the_papers_presets_have_its_settings_and_each_table_holds_its_full_model(name, tmp_path):
     p = params.check(presets.nest(presets.for_new_project(presets.Source(name), None, tmp_path)))
-    found = (
-        p.graph.K,
-        p.graph.node_fusion,
-        p.model.width,
-        p.model.dropout,
-        p.train.lr,
-        p.train.batch_size,
-    )
+    found = (p.graph.K, p.graph.node_fusion, p.model.width, p.model.dropout, p.train.lr, p.train.batch_size)
     assert (
-        found
-        == {"mpii": (5, "fc", 128, 0.2, 1e-3, 32), "epic55": (3, "person", 256, 0.5, 1e-2, 128)}[
-            name
-        ]
+        found == {"mpii": (5, "fc", 128, 0.2, 1e-3, 32), "epic55": (3, "person", 256, 0.5, 1e-2, 128)}[name]
     )
     assert (p.train.optimizer, p.train.momentum, p.train.rounds, p.graph.P) == ("sgd", 0.5, 20, 3)
     assert (p.i3d.model, p.detect.model, p.crops.model) == ("inception", "ultralytics", "resnet101")
@@ -86,24 +76,17 @@ def test_use_switches_presets_and_keeps_comments_and_the_users_own_settings(tmp_
     demo = params.load(path)
 
     miniatures.write_lines(
-        tmp_path / "d/detectionGroundtruth-1-0.csv",
-        [f"{s},v{s},1,9,2,cut" for s in demo.data.test_subjects],
+        tmp_path / "d/detectionGroundtruth-1-0.csv", [f"{s},v{s},1,9,2,cut" for s in demo.data.test_subjects]
     )
     run(project, "weakant", "use", "--preset", "mpii", "--root", "../d")
     mpii = params.load(path)
-    assert (mpii.data.root, mpii.task.target, mpii.pose.model) == (
-        str(tmp_path / "d"),
-        "next",
-        "mmpose",
-    )
+    assert (mpii.data.root, mpii.task.target, mpii.pose.model) == (str(tmp_path / "d"), "next", "mmpose")
     assert (mpii.flow.size, mpii.timeline.window_s, mpii.train.seed) == (256, 2, 7)
     run(project, "weakant", "use", "--models", "portable")
     assert (params.load(path).detect, params.load(path).graph) == (settings().detect, mpii.graph)
 
     before = path.read_text()
-    assert "no file" in run(
-        project, "weakant", "use", "--videos", ".", "--segments", "lost.csv", fails=True
-    )
+    assert "no file" in run(project, "weakant", "use", "--videos", ".", "--segments", "lost.csv", fails=True)
     assert path.read_text() == before
     run(project, "weakant", "use", "--preset", "demo")
     assert params.load(path) == demo

@@ -44,11 +44,7 @@ def test_the_report_is_whole_and_keeps_labels_as_text_in_a_browser(awkward, tmp_
     if not browser:
         pytest.skip("needs chromium on PATH")
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += [
-        "--disable-background-networking",
-        "--disable-component-update",
-        f"--user-data-dir={tmp_path}",
-    ]
+    flags += ["--disable-background-networking", "--disable-component-update", f"--user-data-dir={tmp_path}"]
     flags += ["--no-sandbox"] * (os.geteuid() == 0)
     report = awkward / "data/eval/report.html"
     page = run(tmp_path, browser, *flags, "--dump-dom", report.as_uri())

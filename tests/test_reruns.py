@@ -8,16 +8,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import weakant
-from tests.support.projects import (
-    HEAVY,
-    artifacts,
-    computed,
-    metrics,
-    run,
-    set_params,
-    settings,
-    started,
-)
+from tests.support.projects import HEAVY, artifacts, computed, metrics, run, set_params, settings, started
 from weakant.networks.use import uses
 
 NETWORKS = {"i3d_flow", "detect", "crops", "pose"}
@@ -42,12 +33,7 @@ def test_with_nothing_changed_only_the_check_runs_and_git_is_clean(project):
 
 def test_an_experiment_inside_the_cached_range_starts_no_heavy_stage(project):
     changes = "-S", "graph.K=5", "-S", "graph.P=5", "-S", "train.lr=0.00001"
-    assert started(run(project, "dvc", "exp", "run", *changes)) == {
-        "ingest",
-        "plan",
-        "train",
-        "eval",
-    }
+    assert started(run(project, "dvc", "exp", "run", *changes)) == {"ingest", "plan", "train", "eval"}
     difference = json.loads(run(project, "dvc", "metrics", "diff", "--json"))["metrics/eval.json"]
     assert difference["action.calibration_error"]["diff"] != 0
 
@@ -85,10 +71,7 @@ def test_beyond_the_cached_range_it_grows_without_flow_or_i3d_and_results_stay(p
 
 
 def test_a_flow_setting_reruns_flow_and_i3d_and_the_modality_only_i3d(project):
-    assert started(repro(project, {"flow.method": "dis"}, "i3d", "crops", "pose")) & HEAVY == {
-        "flow",
-        "i3d",
-    }
+    assert started(repro(project, {"flow.method": "dis"}, "i3d", "crops", "pose")) & HEAVY == {"flow", "i3d"}
     output = repro(project, {"motion.modality": "both"})
     assert started(output) & HEAVY == {"i3d"}
     assert computed(output) == {"i3d_rgb": 3}
@@ -113,11 +96,7 @@ def test_the_protocol_and_precision_rerun_all_that_they_touch(project):
 @pytest.mark.parametrize("change", ["added", "replaced", "retimed"])
 def test_one_changed_video_is_extracted_alone(project, change):
     if change == "added":
-        edit(
-            project / "segments.csv",
-            "label\n",
-            "label\ncook4_1,0,0.4,rise\ncook4_1,0.4,0.8,crouch\n",
-        )
+        edit(project / "segments.csv", "label\n", "label\ncook4_1,0,0.4,rise\ncook4_1,0.4,0.8,crouch\n")
     elif change == "replaced":
         shutil.copyfile(project / "videos/cook4_1.mp4", project / "videos/cook1_1.mp4")
     else:
@@ -177,10 +156,7 @@ def test_temporary_and_queued_experiments_use_the_same_store(project):
         ({"data.segments": "lost.csv"}, "data.segments: there is no file"),
         ({"data.videos": "stages"}, "row 2: there is no video 'cook1_1'"),
         ({"detect.weights": "./lost"}, "./lost is neither a folder"),
-        (
-            {"i3d.model": "inception", "i3d.weights": "segments.csv"},
-            "segments.csv cannot be loaded",
-        ),
+        ({"i3d.model": "inception", "i3d.weights": "segments.csv"}, "segments.csv cannot be loaded"),
         ({"runtime.device": "cuda:99"}, "runtime.device is cuda:99"),
         ({"task.protocol": "gap", "task.gap_s": 9.0}, "leaves 0 samples to train on"),
     ],

@@ -14,9 +14,7 @@ from weakant.annotations import cells
 from weakant.annotations.sources import read_annotations, read_with_media
 from weakant.video.source import probe
 
-CLEAN = (
-    "video,start,stop,label\na.mp4,0,1.5,crème brûlée\na.mp4,1.5,62.25,wash up\nb.mp4,2,3,wash up\n"
-)
+CLEAN = "video,start,stop,label\na.mp4,0,1.5,crème brûlée\na.mp4,1.5,62.25,wash up\nb.mp4,2,3,wash up\n"
 EXPECTED = [("a", 0, 1.5, "crème brûlée"), ("a", 1.5, 62.25, "wash up"), ("b", 2, 3, "wash up")]
 LINES = CLEAN.splitlines(keepends=True)
 PARAMS = settings({"data.segments": "t.csv", "data.videos": "videos"})
@@ -45,9 +43,7 @@ VARIANTS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "blank rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "title": "Kitchen study, week 2\nsep=,\n\n" + CLEAN,
-    "case and spacing": CLEAN.replace("video,start", " Video , START").replace(
-        "25,wash up", "25, Wash  Up "
-    ),
+    "case and spacing": CLEAN.replace("video,start", " Video , START").replace("25,wash up", "25, Wash  Up "),
     "other names": CLEAN.replace("start,stop,label", "begin,End (s),action"),
     "extra columns": "".join(f"{n},{line.strip()},note\n" for n, line in enumerate(LINES)),
     "unsorted and repeated": "".join([LINES[0], *LINES[:0:-1], *LINES]),
@@ -100,9 +96,7 @@ def test_any_table_survives_any_dialect(tmp_path_factory, rows, separator, mark,
     writer.writerow(["video", "start", "stop", "label"])
     for video, *times, label in segments:
         writer.writerow([video, *(str(time).replace(".", mark) for time in times), label])
-    assert read(tmp_path_factory.getbasetemp(), text.getvalue().encode(encoding)) == sorted(
-        set(segments)
-    )
+    assert read(tmp_path_factory.getbasetemp(), text.getvalue().encode(encoding)) == sorted(set(segments))
 
 
 @pytest.mark.parametrize(

@@ -30,17 +30,10 @@ def protocol(**changes):
 def test_targets_and_windows_follow_their_definitions(segments, target):
     seen = task.observe(segments, protocol(target=target), history=2)
     for segment, observation in zip(segments, seen, strict=True):
-        later = [
-            i
-            for i, s in enumerate(segments)
-            if s.video == segment.video and s.start > segment.start
-        ]
+        later = [i for i, s in enumerate(segments) if s.video == segment.video and s.start > segment.start]
         fitting = [i for i in later if target == "next" or segments[i].label != segment.label]
         assert observation.target == (fitting[0] if fitting else -1)
-        assert observation.window == (
-            segment.start,
-            min([segment.stop, *(segments[i].start for i in later)]),
-        )
+        assert observation.window == (segment.start, min([segment.stop, *(segments[i].start for i in later)]))
         for j in observation.history:
             assert segments[j].video == segment.video
             assert seen[j].window[1] <= segment.start
@@ -70,9 +63,7 @@ def test_windows_do_not_depend_on_labels(segments):
 def test_a_sliding_window_is_labelled_by_where_it_ends(segments):
     for seen in task.slide(segments, DEFAULT, Timeline(window_s=2, per_segment=2)):
         current, (start, end) = segments[seen.current], seen.window
-        assert current.start == max(
-            s.start for s in segments if s.video == current.video and s.start < end
-        )
+        assert current.start == max(s.start for s in segments if s.video == current.video and s.start < end)
         assert start == pytest.approx(max(end - 2, 0))
         assert seen.target < 0 or segments[seen.target].start >= end
 
@@ -89,10 +80,7 @@ def dataset_of(videos, subject=lambda v: "", split=lambda v: "", labels="abab"):
 
 def sides(dataset):
     found = folds.make_folds(dataset, task.observe(dataset.segments, DEFAULT))
-    return [
-        [{int(dataset.segments[i].video[1:]) for i in side} for side in (f.train, f.test)]
-        for f in found
-    ]
+    return [[{int(dataset.segments[i].video[1:]) for i in side} for side in (f.train, f.test)] for f in found]
 
 
 @pytest.mark.parametrize(
@@ -145,9 +133,7 @@ def test_baselines_by_hand():
 
 
 def test_scores_are_means_over_folds_then_rounds():
-    segments = [
-        Segment(v, n, n + 1, c) for v, cs in (("u", "ab"), ("v", "abab")) for n, c in enumerate(cs)
-    ]
+    segments = [Segment(v, n, n + 1, c) for v, cs in (("u", "ab"), ("v", "abab")) for n, c in enumerate(cs)]
     truth = metrics.Truth.of(Dataset(segments), DEFAULT)  # answers: b | b a b
     top = np.full((2, 4, 5), -1)
     top[..., 0] = [[1, 0, 0, 0], [0, 1, 1, 1]]

@@ -50,8 +50,7 @@ def test_a_file_is_fetched_once_and_again_only_if_it_is_half_there(server, check
 
 
 @pytest.mark.parametrize(
-    ("name", "sha256"),
-    [("missing.pth", SHA256), ("cut.pth", ""), ("other.pth", "0000"), ("no-zip.pt", "")],
+    ("name", "sha256"), [("missing.pth", SHA256), ("cut.pth", ""), ("other.pth", "0000"), ("no-zip.pt", "")]
 )
 def test_a_failed_download_keeps_nothing_and_says_what_to_do(server, monkeypatch, name, sha256):
     file = weights.at_url(f"{server.url}/{name}", "net", sha256=sha256)

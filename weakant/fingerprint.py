@@ -11,7 +11,7 @@ from weakant.files import digest_of, remembered
 
 _PACKAGE = Path(__file__).parent
 # These carry settings, files and messages about, and compute nothing that is stored.
-_NEUTRAL = {"weakant", "weakant.errors", "weakant.files", "weakant.machine", "weakant.params"}
+_NEUTRAL = {"weakant", *(f"weakant.{name}" for name in ("errors", "files", "machine", "params", "processes"))}
 
 
 def of_code(*modules: str) -> str:
@@ -48,8 +48,6 @@ def _parse(path: Path) -> tuple[str, list[tuple[str, str]]]:
             names += [(str(node.module), alias.name) for alias in node.names]
         elif isinstance(node, ast.Import):
             names += [(a.name, "*") for a in node.names if a.name.startswith("weakant.")]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             del node.body[0]
     return digest_of(ast.unparse(tree)), names

@@ -193,18 +193,12 @@ class Params(Section):
             if applies and section.model == "none":
                 raise ValueError(f"{reason}, so {name}.model cannot be none")
         if self.flow.method == "none" and self.cached_streams & {"flow", "mbh"}:
-            raise ValueError(
-                "flow.method is none, but motion.modality or cache.modalities needs flow"
-            )
+            raise ValueError("flow.method is none, but motion.modality or cache.modalities needs flow")
         by_segment = "imported" in self.cached_streams and self.data.features_per == "segment"
         if by_segment and self.task.protocol == "gap":
-            raise ValueError(
-                "data.features_per: segment would see into the gap of task.protocol: gap"
-            )
+            raise ValueError("data.features_per: segment would see into the gap of task.protocol: gap")
         if self.graph.relation == "concat" and self.graph.node_fusion == "person":
-            raise ValueError(
-                "graph.relation: concat needs graph.node_fusion: fc, or no object is seen"
-            )
+            raise ValueError("graph.relation: concat needs graph.node_fusion: fc, or no object is seen")
         return self
 
 
@@ -234,9 +228,7 @@ def check(*layers: dict[str, Any], origin: str = "the parameters") -> Params:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = YAML(typ="safe", pure=True).load(
-            path
-        )  # YAML 1.2, as DVC writes: 1e-05 is a number
+        values = YAML(typ="safe", pure=True).load(path)  # YAML 1.2, as DVC writes: 1e-05 is a number
     except YAMLError as error:
         raise WeakantError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(values, dict):

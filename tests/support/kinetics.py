@@ -14,14 +14,7 @@ from weakant.files import digest
 from weakant.machine import cache_folder
 
 _SHA256 = "2e8e4b796d6d54fcbd8fb2aae71687db1be0f6ba6c364c75c560e9731f842867"
-_BRANCHES = {
-    "0/0a": "b0",
-    "1/0a": "b1a",
-    "1/0b": "b1b",
-    "2/0a": "b2a",
-    "2/0b": "b2b",
-    "3/0b": "b3b",
-}
+_BRANCHES = {"0/0a": "b0", "1/0a": "b1a", "1/0b": "b1b", "2/0a": "b2a", "2/0b": "b2b", "3/0b": "b3b"}
 
 
 def fetch():

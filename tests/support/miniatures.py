@@ -51,9 +51,7 @@ def mpii(root):
         write_video(root / "videos" / f"{video}.avi", scene, rate, "mpeg4")
         for n, shot in enumerate(scene.shots):
             first, last = round(n * SHOT_S * rate) + 1, round((n + 1) * SHOT_S * rate)
-            label = (
-                f"{2 + LABELS.index(shot.label)},{shot.label}" if n else "1, Background activity"
-            )
+            label = f"{2 + LABELS.index(shot.label)},{shot.label}" if n else "1, Background activity"
             rows.append(f"{subject},{video},{first},{last},{label}")
     write_lines(root / "detectionGroundtruth-1-0.csv", rows[::-1])
     return root

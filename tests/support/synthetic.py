@@ -14,13 +14,7 @@ def dataset_of(labels, tested=2):
     """`labels` holds a sequence for each video. The last few videos are the test side."""
     return Dataset(
         [
-            Segment(
-                f"v{v:03}",
-                n,
-                n + 1,
-                str(label),
-                split="test" if v >= len(labels) - tested else "train",
-            )
+            Segment(f"v{v:03}", n, n + 1, str(label), split="test" if v >= len(labels) - tested else "train")
             for v, sequence in enumerate(labels)
             for n, label in enumerate(sequence)
         ]
@@ -52,9 +46,9 @@ def top1(params, dataset, **features):
 def showing(labels, size=16, noise=0.1):
     """Features in which each segment's own label is plain to see."""
     flat = np.ravel(labels)
-    return (
-        np.eye(size)[flat] + np.random.default_rng(1).normal(0, noise, (len(flat), size))
-    ).astype(np.float16)
+    return (np.eye(size)[flat] + np.random.default_rng(1).normal(0, noise, (len(flat), size))).astype(
+        np.float16
+    )
 
 
 def nearest_object_task(videos=40, length=30, kinds=4):
@@ -62,9 +56,7 @@ def nearest_object_task(videos=40, length=30, kinds=4):
     random = np.random.default_rng(0)
     labels = random.integers(kinds, size=(videos, length))
     nearest = np.roll(labels, -1, axis=1).ravel()
-    order = np.array(
-        [[0, 1 + k, *(1 + random.permutation(np.delete(np.arange(kinds), k)))] for k in nearest]
-    )
+    order = np.array([[0, 1 + k, *(1 + random.permutation(np.delete(np.arange(kinds), k)))] for k in nearest])
     looks = random.normal(size=(1 + kinds, 64))
     nodes = looks[order] + random.normal(0, 0.3, (*order.shape, 64))
     reach = np.sort(random.uniform(30, 200, order.shape)) * (order > 0)

@@ -27,18 +27,14 @@ class Row(NamedTuple):
 
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
-        raise WeakantError(
-            f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a table"
-        )
+        raise WeakantError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a table")
     match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best()
     if match is None:
         raise WeakantError(f"{path} is not text that can be read; save it as CSV UTF-8 or .xlsx")
     return str(match)
 
 
-def read_rows(
-    path: Path, columns: Mapping[str, Iterable[str]], required: Iterable[str]
-) -> list[Row]:
+def read_rows(path: Path, columns: Mapping[str, Iterable[str]], required: Iterable[str]) -> list[Row]:
     """The rows below the header. `columns` gives, for each column, its other accepted names."""
     names = {column: [_plain(n) for n in (column, *others)] for column, others in columns.items()}
     needed = list(required)
@@ -90,9 +86,7 @@ def _dialects(path: Path) -> Iterator[Iterator[list[str]]]:
     text = read_text(path)
 
     def rows(separator: str) -> Iterator[list[str]]:
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         try:
             for cells in reader:
                 # A quote that is never closed would swallow the rows below it without a word.
@@ -117,15 +111,10 @@ def _sheets(path: Path) -> Iterator[Iterator[list[str]]]:
                 raise WeakantError(f"{path} is too large a workbook; save it as CSV")
         book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
     except (zipfile.BadZipFile, KeyError):
-        raise WeakantError(
-            f"{path} is not an .xlsx workbook; save it again as .xlsx or CSV"
-        ) from None
+        raise WeakantError(f"{path} is not an .xlsx workbook; save it again as .xlsx or CSV") from None
     for sheet in book.worksheets:
         sheet.reset_dimensions()
-        yield (
-            [_shown(cell) for cell in row[:MAX_COLUMNS]]
-            for row in sheet.iter_rows(values_only=True)
-        )
+        yield ([_shown(cell) for cell in row[:MAX_COLUMNS]] for row in sheet.iter_rows(values_only=True))
 
 
 def _shown(cell: Any) -> str:

@@ -41,9 +41,7 @@ def read_100(request: Request) -> Dataset:
         segments += _segments(request, train, "train", names)
 
     def listed(name: str, column: str) -> list[str]:
-        return [
-            row.cells[column] for row in read_rows(request.require(name), {column: []}, [column])
-        ]
+        return [row.cells[column] for row in read_rows(request.require(name), {column: []}, [column])]
 
     subsets: dict[str, list] = {
         "unseen": listed("EPIC_100_unseen_participant_ids_validation.csv", "participant_id"),
@@ -61,9 +59,7 @@ def _class_names(request: Request, name: str) -> dict[int, str]:
     return {int(row.cells["id"]): row.cells["key"] for row in rows}
 
 
-def _segments(
-    request: Request, path: Path, split: str, names: list[dict[int, str]] | None
-) -> list[Segment]:
+def _segments(request: Request, path: Path, split: str, names: list[dict[int, str]] | None) -> list[Segment]:
     """An action is a pair of classes, whatever words its narration used."""
     needed = ["uid", "participant_id", "video_id", "start_timestamp", "stop_timestamp"]
     needed += ["verb_class", "noun_class"] if names else []
@@ -71,9 +67,7 @@ def _segments(
     segments = []
     for number, cells, _ in read_rows(path, columns, needed):
         try:
-            start, stop = (
-                times.seconds(cells[f"{end}_timestamp"], {"."}) for end in ("start", "stop")
-            )
+            start, stop = (times.seconds(cells[f"{end}_timestamp"], {"."}) for end in ("start", "stop"))
             verb, noun = (int(cells.get(f"{part}_class", -1)) for part in ("verb", "noun"))
         except ValueError as error:
             request.faults.append(f"{path.name}, row {number}: {error}")

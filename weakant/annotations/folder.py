@@ -38,9 +38,7 @@ class Folder:
         """The relative paths that `name` could mean: one, unless it is missing or ambiguous."""
         loose = _loose(name).removeprefix("./")
         _, found, below = f"/{loose}".rpartition(f"/{_loose(self.root.name)}/")
-        paths = (
-            self._paths.get(loose) or self._ends.get(loose) or (found and self._paths.get(below))
-        )
+        paths = self._paths.get(loose) or self._ends.get(loose) or (found and self._paths.get(below))
         exact = [path for path in paths or [] if name in (path, without_suffix(path))]
         return exact or paths or []
 

@@ -27,9 +27,7 @@ def make_folds(dataset: Dataset, seen: Sequence[Observation]) -> list[Fold]:
     is_sample = np.array([observation.target >= 0 for observation in seen])
     videos, splits = np.array([s.video for s in segments]), np.array([s.split for s in segments])
     if dataset.splits:
-        sides = [
-            (s.name, np.isin(videos, s.train), np.isin(videos, s.test)) for s in dataset.splits
-        ]
+        sides = [(s.name, np.isin(videos, s.train), np.isin(videos, s.test)) for s in dataset.splits]
     elif any(splits):
         scored = "test" if "test" in splits else "val"
         sides = [(scored, np.isin(splits, ["train", "val"]) & (splits != scored), splits == scored)]
@@ -69,9 +67,7 @@ def apart(
     return np.array([is_apart(observation) for observation in seen], bool)
 
 
-def hold_out(
-    segments: Sequence[Segment], samples: np.ndarray, share: float, seed: int
-) -> np.ndarray:
+def hold_out(segments: Sequence[Segment], samples: np.ndarray, share: float, seed: int) -> np.ndarray:
     """Which of the training `samples` only decide when to stop: whole videos, where there are several."""
     given = np.array([segments[i].split == "val" for i in samples])
     if given.any() and not given.all():

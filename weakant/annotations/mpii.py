@@ -23,9 +23,7 @@ def read(request: Request) -> Dataset:
             video, name = cells[1], ",".join(cells[5:]).replace("\\&", "&").strip()
             subject, first, last, label = (int(cells[i]) for i in (0, 2, 3, 4))
         except (ValueError, IndexError):
-            request.faults.append(
-                f"row {number}: expected subject,video,start,end,class_id,class_name"
-            )
+            request.faults.append(f"row {number}: expected subject,video,start,end,class_id,class_name")
             continue
         if video not in rates:
             rates[video] = _RATE
@@ -33,18 +31,13 @@ def read(request: Request) -> Dataset:
                 media[video] = Media(folder.root / found[0])
                 rates[video] = request.probe(folder.root / found[0])[1]
         if data.background or label != _BACKGROUND:
-            start, stop = (
-                (first - 1) / rates[video],
-                last / rates[video],
-            )  # from 1, the end inclusive
+            start, stop = ((first - 1) / rates[video], last / rates[video])  # from 1, the end inclusive
             segments.append(Segment(video, start, stop, name, str(subject), row=number))
 
     subjects = {segment.video: int(segment.subject) for segment in segments}
     if unknown := set(data.test_subjects) - set(subjects.values()):
         known = sorted(set(subjects.values()))
-        raise WeakantError(
-            f"data.test_subjects: {path} has no subject {min(unknown)}, only {known}"
-        )
+        raise WeakantError(f"data.test_subjects: {path} has no subject {min(unknown)}, only {known}")
     splits = [
         Split(
             f"subject {tested}",

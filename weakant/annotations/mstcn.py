@@ -30,9 +30,7 @@ def read(request: Request) -> Dataset:
         for label, run in groupby(labels):
             after = first + len(list(run))
             if label not in classes:
-                request.faults.append(
-                    f"{path.name}, line {first + 1}: {label!r} is not in mapping.txt"
-                )
+                request.faults.append(f"{path.name}, line {first + 1}: {label!r} is not in mapping.txt")
             if request.params.data.background or label not in _BACKGROUND:
                 segments.append(Segment(video, first / rate, after / rate, label, row=first + 1))
             first = after

@@ -79,14 +79,10 @@ class Request:
         """The file or folder that the parameter `data.<key>` names."""
         value = getattr(self.params.data, key)
         if value is None:
-            raise WeakantError(
-                f"data.{key} is not set, but data.source {self.params.data.source} needs it"
-            )
+            raise WeakantError(f"data.{key} is not set, but data.source {self.params.data.source} needs it")
         path = self.base / Path(value).expanduser()
         if not (path.is_file() if key == "segments" else path.is_dir()):
-            raise WeakantError(
-                f"data.{key}: there is no {'file' if key == 'segments' else 'folder'} {path}"
-            )
+            raise WeakantError(f"data.{key}: there is no {'file' if key == 'segments' else 'folder'} {path}")
         return path
 
     def find(self, name: str) -> Path | None:
@@ -97,7 +93,5 @@ class Request:
     def require(self, name: str) -> Path:
         found = self.find(name)
         if found is None:
-            raise WeakantError(
-                f"data.root: there is no {name} in {self.path('root')} or just below it"
-            )
+            raise WeakantError(f"data.root: there is no {name} in {self.path('root')} or just below it")
         return found

@@ -71,9 +71,7 @@ def _read(request: Request) -> Dataset:
 def _checked(dataset: Dataset, request: Request) -> Dataset:
     refuse(f"cannot use {dataset.origin}", request.faults)
     if not dataset.segments:
-        raise WeakantError(
-            f"{dataset.origin} has no segments" + " with videos" * bool(request.probe)
-        )
+        raise WeakantError(f"{dataset.origin} has no segments" + " with videos" * bool(request.probe))
     return dataset
 
 

@@ -80,9 +80,7 @@ def _segment(row: Row, marks: set[str], filled: set[str]) -> tuple[Segment, list
     if stop <= start:
         faults.append(f"stop ({stop:g}) is not after start ({start:g})")
     video, split = without_suffix(row.cells["video"]), _SPLITS.get(text["split"], "")
-    return Segment(
-        video, start, stop, text["label"], text["subject"], split, row=row.number
-    ), faults
+    return Segment(video, start, stop, text["label"], text["subject"], split, row=row.number), faults
 
 
 def _tidy(text: str) -> str:

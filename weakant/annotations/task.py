@@ -40,9 +40,7 @@ def observe(segments: Sequence[Segment], task: Task, *, history: int = 0) -> lis
                 current, target, begun = i, targets[i], bisect_left(starts, segment.start)
             else:
                 end = round(segment.start - task.gap_s, 6)
-                window = (
-                    (round(max(end - task.observe_s, 0), 6), end) if end >= _SHORTEST_S else None
-                )
+                window = (round(max(end - task.observe_s, 0), 6), end) if end >= _SHORTEST_S else None
                 begun = bisect_left(starts, end)  # even that an action begins in the gap is unknown
                 current, target = begun - 1, i
             earlier = range(first + max(begun - history, 0), first + begun)

@@ -22,9 +22,7 @@ def seconds(text: str, marks: set[str]) -> float:
         mark = grouped[1]
         if marks != {mark} and (marks or mark == ","):
             as_decimal, as_thousands = number.replace(mark, ".") + "0", number.replace(mark, "")
-            raise ValueError(
-                f"{text!r} could mean {as_decimal} or {as_thousands}; write one of those"
-            )
+            raise ValueError(f"{text!r} could mean {as_decimal} or {as_thousands}; write one of those")
     if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\.\d{3})+,\d+", number):
         number = re.sub(r"[.,](?=.*[.,])", "", number)
     number = number.replace(",", ".")

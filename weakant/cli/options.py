@@ -15,16 +15,12 @@ Videos = Annotated[
     Path | None, Option(help="A folder of your own videos.", metavar="DIR", rich_help_panel=_SOURCE)
 ]
 Segments = Annotated[
-    Path | None,
-    Option(help="Their table: video,start,stop,label.", metavar="FILE", rich_help_panel=_SOURCE),
+    Path | None, Option(help="Their table: video,start,stop,label.", metavar="FILE", rich_help_panel=_SOURCE)
 ]
 Preset = Annotated[
-    str | None,
-    Option(help="mpii, epic55, epic100, mstcn or demo.", metavar="NAME", rich_help_panel=_SOURCE),
+    str | None, Option(help="mpii, epic55, epic100, mstcn or demo.", metavar="NAME", rich_help_panel=_SOURCE)
 ]
-Root = Annotated[
-    Path | None, Option(help="The preset's download.", metavar="DIR", rich_help_panel=_SOURCE)
-]
+Root = Annotated[Path | None, Option(help="The preset's download.", metavar="DIR", rich_help_panel=_SOURCE)]
 Partial = Annotated[
     bool, Option("--partial", help="Work on the videos that are there.", rich_help_panel=_SOURCE)
 ]
@@ -35,11 +31,7 @@ Models = Annotated[
 
 
 def source(
-    videos: Path | None,
-    segments: Path | None,
-    preset: str | None,
-    root: Path | None,
-    partial: bool = False,
+    videos: Path | None, segments: Path | None, preset: str | None, root: Path | None, partial: bool = False
 ) -> "Source | None":
     """The source that the options name, if they name one."""
     from weakant.annotations.sources import READERS

@@ -26,8 +26,7 @@ def reproduce(
 def submit(
     out: Annotated[Path, Argument(help="The zip file to write.")] = Path("submission.zip"),
     protocol: Annotated[
-        Literal["gap", "segment"],
-        Option(help="gap is the challenge's rule; segment is the paper's."),
+        Literal["gap", "segment"], Option(help="gap is the challenge's rule; segment is the paper's.")
     ] = "gap",
 ) -> None:
     """Train for EPIC-Kitchens-55's anticipation challenge, and score its S1 and S2 test sets."""

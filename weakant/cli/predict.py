@@ -16,47 +16,32 @@ if TYPE_CHECKING:
 def predict(
     video: Annotated[Path, Argument(help="Any video file.")],
     start: Annotated[str | None, Option(help="Seconds or MM:SS.", metavar="S")] = None,
-    stop: Annotated[
-        str | None, Option(help="The window ends just before this.", metavar="S")
-    ] = None,
+    stop: Annotated[str | None, Option(help="The window ends just before this.", metavar="S")] = None,
     every: Annotated[
-        float | None,
-        Option(help="Seconds between predictions. Default: a window's length.", metavar="S"),
+        float | None, Option(help="Seconds between predictions. Default: a window's length.", metavar="S")
     ] = None,
-    model: Annotated[
-        Path | None, Option(help="Default: this project's data/model.", metavar="DIR")
-    ] = None,
+    model: Annotated[Path | None, Option(help="Default: this project's data/model.", metavar="DIR")] = None,
     as_json: Annotated[bool, Option("--json", help="Print a list of windows as JSON.")] = False,
-    render: Annotated[
-        Path | None, Option(help="Draw what the model saw.", metavar="OUT.mp4")
-    ] = None,
+    render: Annotated[Path | None, Option(help="Draw what the model saw.", metavar="OUT.mp4")] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
 ) -> None:
     """Predict the next action after one window or, without --start and --stop, all along a video."""
     from weakant.pipeline.project import find_folder
 
     if (start is None) != (stop is None) or (start is not None and every is not None):
-        raise WeakantError(
-            "give --start and --stop for one window, or neither for a timeline with --every"
-        )
+        raise WeakantError("give --start and --stop for one window, or neither for a timeline with --every")
     if not video.is_file():
         raise WeakantError(f"{video}: no such video")
     window = [
-        _seconds(name, text)
-        for name, text in (("--start", start), ("--stop", stop))
-        if text is not None
+        _seconds(name, text) for name, text in (("--start", start), ("--stop", stop)) if text is not None
     ]
 
     from weakant.prediction.anticipator import Anticipator
 
-    anticipator = Anticipator.load(
-        model or (find_folder() or Path()) / "data" / "model", device=device
-    )
+    anticipator = Anticipator.load(model or (find_folder() or Path()) / "data" / "model", device=device)
     predictions: Iterable[Prediction]
     predictions = (
-        [anticipator.predict(video, *window)]
-        if window
-        else anticipator.timeline(video, every_s=every)
+        [anticipator.predict(video, *window)] if window else anticipator.timeline(video, every_s=every)
     )
     printed = _as_json(predictions) if as_json else _as_text(predictions, ranked=bool(window))
     if render:
@@ -80,9 +65,7 @@ def _seconds(option: str, text: str) -> float:
 def _as_json(predictions: Iterable["Prediction"]) -> Iterator["Prediction"]:
     """Print each as it comes, and pass it on."""
     for count, prediction in enumerate(predictions):
-        print(
-            ",\n " if count else "[", json.dumps(prediction.to_json()), sep="", end="", flush=True
-        )
+        print(",\n " if count else "[", json.dumps(prediction.to_json()), sep="", end="", flush=True)
         yield prediction
     print("]")
 

@@ -54,9 +54,7 @@ def use(
 
     source = options.source(videos, segments, preset, root, partial)
     if not (source or models):
-        raise WeakantError(
-            "give --videos and --segments, --preset, or --models; see: weakant use --help"
-        )
+        raise WeakantError("give --videos and --segments, --preset, or --models; see: weakant use --help")
     project = current()
     before = presets.flatten(project.params.model_dump())
     changes = presets.for_switch(before, source, models, project.folder)

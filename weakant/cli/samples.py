@@ -59,16 +59,12 @@ def samples(
     trainable = truth.folds and all(len(fold.train) for fold in truth.folds)
     baseline = metrics.score_baselines(truth) if trainable else None
     if as_json:
-        print(
-            json.dumps({**counts, "target": settings.task.target, "baseline": baseline}, indent=2)
-        )
+        print(json.dumps({**counts, "target": settings.task.target, "baseline": baseline}, indent=2))
         return
     for name, count in counts.items():
         print(f"{name:<10}{count:>8,}")
     print(
-        f"\n{'baseline':<10}{'top-1':>8}{'top-5':>8}"
-        if baseline
-        else "\nNo baselines: nothing to train on."
+        f"\n{'baseline':<10}{'top-1':>8}{'top-5':>8}" if baseline else "\nNo baselines: nothing to train on."
     )
     for name, scores in (baseline or {}).items():
         print(f"{name:<10}{scores['top1']:>8.1f}{scores['top5']:>8.1f}")

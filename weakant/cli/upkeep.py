@@ -37,9 +37,7 @@ def install_paper_models() -> None:
     print("Installed ultralytics and mmpose.")
 
 
-def store(
-    prune: Annotated[bool, Option("--prune", help="Delete what nothing uses.")] = False,
-) -> None:
+def store(prune: Annotated[bool, Option("--prune", help="Delete what nothing uses.")] = False) -> None:
     """Show the size of this project's store of finished videos."""
     from collections import Counter
 
@@ -51,10 +49,7 @@ def store(
     if prune:
         outs = [project.data / artifact.folder for artifact in ARTIFACTS.values()]
         in_use = [
-            a.manifest
-            for out in outs
-            if (out / store.INDEX).is_file()
-            for a in store.published(out).values()
+            a.manifest for out in outs if (out / store.INDEX).is_file() for a in store.published(out).values()
         ]
         print(f"Pruned {store.prune(project.store, in_use) / 1e6:,.1f} MB.")
     counts, sizes = Counter[str](), Counter[str]()

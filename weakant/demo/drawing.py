@@ -35,9 +35,7 @@ class Layer:
     def ball(self, centre: Point, radii: Point, colour: Colour) -> None:
         for size, light in _shades():
             self.oval(
-                np.subtract(centre, (1 - size) * 2),
-                np.multiply(radii, size),
-                np.multiply(colour, light),
+                np.subtract(centre, (1 - size) * 2), np.multiply(radii, size), np.multiply(colour, light)
             )
 
     def limb(self, joints: Sequence[Point], radius: float, colour: Colour) -> None:
@@ -76,9 +74,7 @@ def frames(scene: Scene) -> Iterator[np.ndarray]:
         side = random.choice([-1, 1])  # the object stands on this side, and the cook on the other
         cook = _cook(scene.cook, shot, random)
         counter = _counter(WIDTH / 2 + side * random.uniform(100, 120), shot.bottle, random)
-        place = np.array(
-            [-side * random.uniform(10, 45), random.uniform(-6, 12), random.uniform(0.93, 1.07)]
-        )
+        place = np.array([-side * random.uniform(10, 45), random.uniform(-6, 12), random.uniform(0.93, 1.07)])
         step = np.diag([-3, -2.5, 0.025])[shot.axis] * (-1) ** shot.direction  # x, y and zoom
         for frame in range(FRAMES):
             image = wall.copy()
@@ -107,17 +103,13 @@ def _cook(cook: int, shot: Shot, random: np.random.Generator) -> Layer:
     for side in -1, 1:
         shoulder = np.array([x + side * 28, 92])
         bend = ((24, 8), (6, -36)) if shot.arms_up else ((12, 36), (2, 32))
-        elbow, wrist = shoulder + np.cumsum(
-            (bend + random.uniform(-4, 4, (2, 2))) * (side, 1), axis=0
-        )
+        elbow, wrist = shoulder + np.cumsum((bend + random.uniform(-4, 4, (2, 2))) * (side, 1), axis=0)
         layer.limb([shoulder, elbow, wrist], 6, skin)
         layer.limb([shoulder, (shoulder + 2 * elbow) / 3], 8.5, shirt)
         palm = wrist + (wrist - elbow) * 0.17
         layer.ball(palm, (6, 7), skin)
         for finger in -4.5, -1.5, 1.5, 4.5:
-            layer.limb(
-                [palm + (finger, 0), palm + (wrist - elbow) * 0.3 + (finger * 1.4, 0)], 1.3, skin
-            )
+            layer.limb([palm + (finger, 0), palm + (wrist - elbow) * 0.3 + (finger * 1.4, 0)], 1.3, skin)
     _head(layer, x, skin, hair)
     return layer
 
@@ -153,9 +145,7 @@ def _counter(x: float, bottle: bool, random: np.random.Generator) -> Layer:
             angle, reach = random.uniform(-2.6, -0.55), random.uniform(12, 52)
             tip = (x + 0.6 * reach * np.cos(angle), foot - 34 + reach * np.sin(angle))
             layer.limb([(x, foot - 30), tip], 0.6, (50, 90, 40))
-            layer.oval(
-                tip, (9, 4), np.multiply((55, 135, 55), random.uniform(0.55, 1.3)), turn=angle
-            )
+            layer.oval(tip, (9, 4), np.multiply((55, 135, 55), random.uniform(0.55, 1.3)), turn=angle)
         layer.turned(x, [(18, foot - 30), (13, foot)], (195, 100, 60))
         layer.turned(x, [(20, foot - 35), (20, foot - 28)], (210, 112, 70))
     return layer

@@ -23,12 +23,7 @@ def cut(frame: np.ndarray, xyxy: np.ndarray, size: int) -> np.ndarray:
 
 
 def embed(
-    network: CropNetwork,
-    video: Video,
-    nodes: Mapping[str, np.ndarray],
-    *,
-    size: int,
-    pace: Pace,
+    network: CropNetwork, video: Video, nodes: Mapping[str, np.ndarray], *, size: int, pace: Pace
 ) -> Iterator[np.ndarray]:
     """float16[D] for each node that is not masked, frame by frame."""
     frames = zip(video.read(nodes["frames"]), nodes["xyxy"], nodes["mask"], strict=True)

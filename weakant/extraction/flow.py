@@ -42,9 +42,7 @@ def estimate(
 
     def stored(batch: list[tuple[tuple[np.ndarray, np.ndarray], float]]) -> list[np.ndarray]:
         frames, scales = zip(*batch, strict=True)
-        return list(
-            map(quantise, _solve(np.array(frames), method, device if on_gpu else "cpu"), scales)
-        )
+        return list(map(quantise, _solve(np.array(frames), method, device if on_gpu else "cpu"), scales))
 
     batch_size, threads = (_GPU_PAIRS, 1) if on_gpu else (2, cores())
     return chain.from_iterable(in_order(stored, batches(items, batch_size), threads))
@@ -80,14 +78,10 @@ def write(job: Job, out: Path, *, method: str, size: int, rate: float) -> None:
         images, pairs = _published_pairs(job, rate)
         artifacts.write_array(group, "images", images)
     else:
-        pairs = np.unique(
-            np.concatenate([pairs_of(job.timeline, w, rate) for w in job.windows]), axis=0
-        )
+        pairs = np.unique(np.concatenate([pairs_of(job.timeline, w, rate) for w in job.windows]), axis=0)
         flows = estimate(job.video, pairs, method=method, size=size, rate=rate, device=job.device)
         blocks = (flow[None] for flow in job.track(flows, len(pairs)))
-        artifacts.write_rows(
-            group, "flow", blocks, shape=(len(pairs), height, width, 2), dtype=np.int8
-        )
+        artifacts.write_rows(group, "flow", blocks, shape=(len(pairs), height, width, 2), dtype=np.int8)
     artifacts.write_array(group, "pairs", pairs)
 
 
@@ -128,6 +122,4 @@ class StoredFlow:
         codes = np.dstack([self._tar.image(axis, int(image), grey=True) for axis in "uv"])
         flow_px = (codes.astype(np.float32) - 128) * (archive.FLOW_BOUND_PX / 127.5)
         zoom = self.size[1] / len(codes)
-        return quantise(
-            cv2.resize(flow_px, self.size), zoom * archive.RATE / archive.FLOW_SPAN / self._rate
-        )
+        return quantise(cv2.resize(flow_px, self.size), zoom * archive.RATE / archive.FLOW_SPAN / self._rate)

@@ -33,9 +33,7 @@ def embed(
     is too short is looped, and a window with no pair of frames counts as zero flow.
     """
     side = round(min(size) * _CENTER_SHARE)
-    columns, rows = (
-        slice((n - side) // 2, (n + side) // 2) if crop == "center" else slice(n) for n in size
-    )
+    columns, rows = (slice((n - side) // 2, (n + side) // 2) if crop == "center" else slice(n) for n in size)
 
     def chunks() -> Iterator[tuple[int, list[np.ndarray]]]:
         for number, frames in enumerate(windows):
@@ -57,9 +55,7 @@ def embed(
 def rgb_frames(video: Video, window: Window, *, size: int, rate: float) -> Iterator[np.ndarray]:
     timeline = video.timeline
     frames = timeline.at_rate(window, rate)
-    return video.read(
-        frames if len(frames) else timeline.span(window)[:1], timeline.size(short=size)
-    )
+    return video.read(frames if len(frames) else timeline.span(window)[:1], timeline.size(short=size))
 
 
 def write(job: Job, out: Path, *, stream: str, crop: str, size: int, rate: float) -> None:
@@ -68,10 +64,6 @@ def write(job: Job, out: Path, *, stream: str, crop: str, size: int, rate: float
         stored.of(window) if stored else rgb_frames(job.video, window, size=size, rate=rate)
         for window in job.windows
     )
-    found = embed(
-        job.network, windows, job.timeline.size(short=size), crop=crop, threads=job.pace.threads
-    )
+    found = embed(job.network, windows, job.timeline.size(short=size), crop=crop, threads=job.pace.threads)
     features = list(job.track(found, len(job.windows)))
-    artifacts.write_features(
-        out, job.recipe, windows=np.array(job.windows), features=np.array(features)
-    )
+    artifacts.write_features(out, job.recipe, windows=np.array(job.windows), features=np.array(features))

@@ -29,9 +29,7 @@ def describe(flows: Iterable[np.ndarray]) -> np.ndarray:
         blocks = np.lib.stride_tricks.sliding_window_view(thirds, (2, 2), axis=(0, 1))
         both = np.concatenate([best, blocks.reshape(-1, LENGTH)])
         best = both[np.argsort(-both.sum(1), kind="stable")[:KEPT]]
-    return np.rint(255 * np.sqrt(best / np.maximum(best.sum(1, keepdims=True), 1e-6))).astype(
-        np.uint8
-    )
+    return np.rint(255 * np.sqrt(best / np.maximum(best.sum(1, keepdims=True), 1e-6))).astype(np.uint8)
 
 
 def _cells(flow: np.ndarray) -> np.ndarray:
@@ -42,15 +40,11 @@ def _cells(flow: np.ndarray) -> np.ndarray:
     y, x, component = np.ogrid[: image.shape[0], : image.shape[1], :2]
     first_bin = ((y // CELL_PX * columns + x // CELL_PX) * 2 + component) * BINS
     direction = (angle * (BINS / (2 * np.pi)) + 0.5).astype(np.int32) % BINS
-    counts = np.bincount(
-        (first_bin + direction).ravel(), strength.ravel(), rows * columns * 2 * BINS
-    )
+    counts = np.bincount((first_bin + direction).ravel(), strength.ravel(), rows * columns * 2 * BINS)
     return counts.reshape(rows, columns, 2 * BINS).astype(np.float32)
 
 
 def write(job: Job, out: Path) -> None:
     stored = StoredFlow(job)
     features = [describe(stored.of(window)) for window in job.track(job.windows, len(job.windows))]
-    artifacts.write_features(
-        out, job.recipe, windows=np.array(job.windows), features=np.array(features)
-    )
+    artifacts.write_features(out, job.recipe, windows=np.array(job.windows), features=np.array(features))

@@ -26,9 +26,7 @@ def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield batch
 
 
-def in_order(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Iterator[Result]:
+def in_order(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """`map` on other threads, which reads only a little ahead."""
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()

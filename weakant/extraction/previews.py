@@ -17,9 +17,5 @@ def write(job: Job, out: Path) -> None:
     group = artifacts.create_group(out, job.recipe)
     artifacts.write_array(group, "frames", frames)
     artifacts.write_array(group, "rows", np.searchsorted(frames, each))
-    images = (
-        image[None] for image in job.track(job.video.read(frames, (width, height)), len(frames))
-    )
-    artifacts.write_rows(
-        group, "rgb", images, shape=(len(frames), height, width, 3), dtype=np.uint8
-    )
+    images = (image[None] for image in job.track(job.video.read(frames, (width, height)), len(frames)))
+    artifacts.write_rows(group, "rgb", images, shape=(len(frames), height, width, 3), dtype=np.uint8)

@@ -53,9 +53,7 @@ def nodes(
 def write(job: Job, out: Path, *, P: list[int], K: int) -> None:
     frames = detect.sampled_frames(job.timeline, job.windows, P=P)
     rows = {  # for each size of graph, each window's rows in the arrays by frame
-        f"rows_{count}": np.searchsorted(
-            frames, [job.timeline.spaced(w, count) for w in job.windows]
-        )
+        f"rows_{count}": np.searchsorted(frames, [job.timeline.spaced(w, count) for w in job.windows])
         for count in P
     }
     found = nodes(detect.read(job), frames, job.timeline, K)

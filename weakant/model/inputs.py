@@ -44,9 +44,7 @@ class BagOfWords(nn.Module):
             cv2.setRNGSeed(int(torch.randint(1 << 30, ())))
             stop = cv2.TERM_CRITERIA_MAX_ITER, 10, 0
             labels = np.empty((len(found), 1), np.int32)
-            found = cv2.kmeans(
-                found, len(self.codebook), labels, stop, 1, cv2.KMEANS_RANDOM_CENTERS
-            )[2]
+            found = cv2.kmeans(found, len(self.codebook), labels, stop, 1, cv2.KMEANS_RANDOM_CENTERS)[2]
         self.codebook[: len(found)] = torch.from_numpy(found)
 
     def forward(self, descriptors: Tensor) -> Tensor:

@@ -54,18 +54,14 @@ class Appearance(nn.Module):
         super().__init__()
         self.graph, self.standardise = graph, Standardise(size)
         self.layers, self.skips = nn.ModuleList(), nn.ModuleList()
-        self.place = (
-            nn.Sequential(fc(GEOMETRY, WIDTH), nn.Linear(WIDTH, WIDTH)) if graph.geometry else None
-        )
+        self.place = nn.Sequential(fc(GEOMETRY, WIDTH), nn.Linear(WIDTH, WIDTH)) if graph.geometry else None
         size += WIDTH if graph.geometry else 0
         for _ in range(GRAPH_LAYERS if graph.relation == "attention" else 0):
             self.layers.append(
                 DenseGATConv(size, WIDTH, negative_slope=0.2, dropout=graph.dropout, bias=False)
             )
             if graph.residual:
-                self.skips.append(
-                    nn.Identity() if size == WIDTH else nn.Linear(size, WIDTH, bias=False)
-                )
+                self.skips.append(nn.Identity() if size == WIDTH else nn.Linear(size, WIDTH, bias=False))
             size = WIDTH
         self.over_nodes = fc(graph.K * size, WIDTH) if graph.node_fusion == "fc" else None
         self.over_frames = fc(graph.P * WIDTH, WIDTH) if graph.frame_fusion == "fc" else None
@@ -84,9 +80,7 @@ class Appearance(nn.Module):
         for depth, layer in enumerate(self.layers):
             h = functional.dropout(states[-1], self.graph.dropout, self.training and depth > 0)
             update = layer(h, edges, add_loop=False)
-            states.append(
-                elu(update + self.skips[depth](h) if self.skips else update) * mask[..., None]
-            )
+            states.append(elu(update + self.skips[depth](h) if self.skips else update) * mask[..., None])
         return states
 
     def forward(self, features: Features) -> Tensor:
@@ -109,9 +103,7 @@ class Appearance(nn.Module):
             assert isinstance(layer, DenseGATConv)
             wh = layer.lin(h)  # DenseGATConv does not return its coefficients
             scores = wh[:, :1] @ layer.att_dst.flatten() + wh @ layer.att_src.flatten()
-            weights.append(
-                functional.leaky_relu(scores, 0.2).masked_fill(~mask, -torch.inf).softmax(-1)
-            )
+            weights.append(functional.leaky_relu(scores, 0.2).masked_fill(~mask, -torch.inf).softmax(-1))
         cosines = functional.cosine_similarity(states[-1][:, :1], states[-1][:, 1:], dim=-1)
         likeness = (cosines * mask[:, 1:]).sum(1) / mask[:, 1:].sum(1)
         shape = -1, self.graph.P
@@ -125,11 +117,7 @@ def geometry(xyxy: Tensor) -> Tensor:
     """Not in the paper: each box [..., K, 4] as offset, distance and log size beside the person's."""
     centre, size = (xyxy[..., :2] + xyxy[..., 2:]) / 2, (xyxy[..., 2:] - xyxy[..., :2]).clamp(min=1)
     offset = (centre - centre[..., :1, :]) / size[..., :1, :].prod(-1, keepdim=True).sqrt()
-    relative = (
-        offset.asinh(),
-        offset.norm(dim=-1, keepdim=True).asinh(),
-        (size / size[..., :1, :]).log(),
-    )
+    relative = (offset.asinh(), offset.norm(dim=-1, keepdim=True).asinh(), (size / size[..., :1, :]).log())
     return torch.cat(relative, -1)
 
 

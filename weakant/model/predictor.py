@@ -85,9 +85,7 @@ class Predictor(nn.Module):
         """Log probabilities [N, classes] of each head, before calibration."""
         each = [net(fuse_rows(net, net.with_words(features), rows)) for net in self.networks]
         return {
-            head: torch.stack([out[head].log_softmax(-1) for out in each])
-            .logsumexp(0)
-            .log_softmax(-1)
+            head: torch.stack([out[head].log_softmax(-1) for out in each]).logsumexp(0).log_softmax(-1)
             for head in self.heads
         }
 
@@ -102,9 +100,7 @@ class Predictor(nn.Module):
         found["action"] = actions = torch.where(blind, self.prior, found["action"])
         for part in ("verb", "noun") if self.actions[0].verb >= 0 else ():
             numbers = torch.tensor([getattr(a, part) for a in self.actions], device=self.device)
-            summed = actions.new_zeros(len(rows), 1 + int(numbers.max())).index_add_(
-                1, numbers, actions
-            )
+            summed = actions.new_zeros(len(rows), 1 + int(numbers.max())).index_add_(1, numbers, actions)
             found[part] = torch.where(blind, summed, found.get(part, summed))
         return found
 
@@ -124,10 +120,6 @@ class Predictor(nn.Module):
         if not self.networks[0].appearance:
             return np.zeros((len(rows), 0, 0), np.float32), np.zeros((len(rows), 0), np.float32)
         parts = np.array_split(rows, -(-len(rows) // _BATCH))
-        each = [
-            self.networks[0].appearance[0].explain(take(features, p, self.device)) for p in parts
-        ]
-        attention, likeness = (
-            torch.cat(column).cpu().numpy() for column in zip(*each, strict=True)
-        )
+        each = [self.networks[0].appearance[0].explain(take(features, p, self.device)) for p in parts]
+        attention, likeness = (torch.cat(column).cpu().numpy() for column in zip(*each, strict=True))
         return attention, likeness

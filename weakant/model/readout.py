@@ -15,11 +15,7 @@ _BATCH, _EPOCHS, _FEWEST_STEPS = 128, 10, 150
 
 
 def fit_readout(
-    predictor: Predictor,
-    features: Features,
-    actions: Sequence[Action],
-    whole: Examples,
-    sliding: Examples,
+    predictor: Predictor, features: Features, actions: Sequence[Action], whole: Examples, sliding: Examples
 ) -> None:
     """Learn from windows that end with their action (`whole`) and from those that end anywhere.
 

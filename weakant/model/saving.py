@@ -40,9 +40,7 @@ def load_model(folder: Path) -> tuple[Predictor, dict[str, Any]]:
         saved = read_json(path)
         check_format(path, saved["format"], FORMAT)
         actions = [Action(**action) for action in saved["classes"]]
-        predictor = Predictor(
-            params.check(saved["params"], origin=str(path)), actions, saved["sizes"]
-        )
+        predictor = Predictor(params.check(saved["params"], origin=str(path)), actions, saved["sizes"])
         predictor.load_state_dict(load_file(folder / "model.safetensors"))
         return predictor.eval(), saved["networks"]
     except (ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:

@@ -1,15 +1,14 @@
 """Train over folds and rounds, score each fold's test side, and choose the model to keep."""
 
-import multiprocessing
 import sys
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
+from weakant import processes
 from weakant.annotations import folds, task
 from weakant.annotations.records import Dataset
 from weakant.machine import cores
@@ -47,12 +46,7 @@ class Study:
         row_of: Mapping[tuple[str, Window], int],
         device: torch.device,
     ) -> None:
-        self.params, self.segments, self.features, self.device = (
-            params,
-            dataset.segments,
-            features,
-            device,
-        )
+        self.params, self.segments, self.features, self.device = (params, dataset.segments, features, device)
         length = params.model.length
         self.actions = actions_of(self.segments)
         self.seen = task.observe(self.segments, params.task, history=length - 1)
@@ -68,9 +62,7 @@ class Study:
 
     def run(self, fold: int, round: int) -> Run:
         samples, train = self._side(self.folds[fold].train)
-        seed = int(
-            np.random.SeedSequence([self.params.train.seed, fold, round]).generate_state(1)[0]
-        )
+        seed = int(np.random.SeedSequence([self.params.train.seed, fold, round]).generate_state(1)[0])
         held_out = folds.hold_out(self.segments, samples, self.params.train.holdout, seed)
         predictor, curves = fit(
             self.params, self.features, self.actions, train, held_out, seed=seed, device=self.device
@@ -82,19 +74,8 @@ class Study:
         top["action"] = np.array([*classes, -1])[top["action"][0]], top["action"][1]
         explanation = predictor.explain(self.features, rows[:, -1].clip(0)) if round == 0 else None
         kept = round == 0 and len(self.folds) == 1
-        state = (
-            {name: x.cpu().numpy() for name, x in predictor.state_dict().items()} if kept else None
-        )
-        return Run(
-            fold,
-            round,
-            curves,
-            predictor.temperature.cpu().numpy(),
-            top,
-            explanation,
-            state,
-            classes,
-        )
+        state = {name: x.cpu().numpy() for name, x in predictor.state_dict().items()} if kept else None
+        return Run(fold, round, curves, predictor.temperature.cpu().numpy(), top, explanation, state, classes)
 
     def final(self, runs: list[Run]) -> Predictor:
         """With one split, its first round. Under cross-validation, a model fitted on all samples.
@@ -110,9 +91,7 @@ class Study:
         else:
             side = np.arange(len(self.seen))
             samples, train = self._side(side)
-            epochs = np.median(
-                [[best_epoch(curve) for curve in run.curves] for run in runs], axis=0
-            )
+            epochs = np.median([[best_epoch(curve) for curve in run.curves] for run in runs], axis=0)
             predictor, _ = fit(
                 self.params,
                 self.features,
@@ -123,17 +102,13 @@ class Study:
                 device=self.device,
                 epochs=np.ceil(epochs).astype(int).tolist(),
             )
-            predictor.temperature.copy_(
-                torch.tensor(np.median([run.temperature for run in runs], 0))
-            )
+            predictor.temperature.copy_(torch.tensor(np.median([run.temperature for run in runs], 0)))
         untouched = [self.seen[i] for i in np.setdiff1d(np.arange(len(self.seen)), side)]
         usable = np.isin([o.segment for o in self.slid], side) & folds.apart(
             self.segments, self.slid, untouched
         )
         torch.manual_seed(self.params.train.seed)
-        fit_readout(
-            predictor, self.features, self.actions, self.examples[side], self.sliding[usable]
-        )
+        fit_readout(predictor, self.features, self.actions, self.examples[side], self.sliding[usable])
         return predictor
 
     def _side(self, side: np.ndarray) -> tuple[np.ndarray, Examples]:
@@ -159,15 +134,12 @@ def _run_forked(job: tuple[int, int]) -> Run:
 
 def _spread(study: Study, jobs: list[tuple[int, int]]) -> Iterator[Run]:
     """These small models keep one core busy far better than several, so each run gets its own."""
-    workers = min(cores(), len(jobs))
+    workers = study.params.runtime.workers
+    workers = min(workers if isinstance(workers, int) else cores(), len(jobs))
     if study.device.type != "cpu" or sys.platform != "linux" or workers == 1:
         yield from (study.run(*job) for job in jobs)
         return
     global _forked
     _forked = study
-    context = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(workers, context, initializer=torch.set_num_threads, initargs=(1,))
-    try:
+    with processes.pool(workers, "fork", lambda _: torch.set_num_threads(1)) as pool:
         yield from pool.map(_run_forked, jobs)
-    finally:
-        pool.shutdown(cancel_futures=True)

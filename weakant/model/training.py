@@ -98,9 +98,7 @@ def calibrate(scores: Tensor, truth: Tensor) -> float:
 def wait_loss(log_wait: Tensor, wait: Tensor) -> Tensor:
     """Poisson's loss, whose best answer is the mean. Unknown waits, which are NaN, are left out."""
     known = ~wait.isnan()
-    losses = functional.poisson_nll_loss(
-        log_wait[known].clamp(max=10), wait[known], reduction="sum"
-    )
+    losses = functional.poisson_nll_loss(log_wait[known].clamp(max=10), wait[known], reduction="sum")
     return losses / known.sum().clamp(min=1)
 
 
@@ -114,9 +112,7 @@ def _truths(predictor: Predictor, examples: Examples) -> dict[str, Tensor]:
 class _Learner:
     """Gradient descent on one network (section 3.3), keeping its best epoch."""
 
-    def __init__(
-        self, predictor: Predictor, network: Network, features: Features, learn: Examples
-    ) -> None:
+    def __init__(self, predictor: Predictor, network: Network, features: Features, learn: Examples) -> None:
         self.network, self.predictor, self.learn = network, predictor, learn
         self.features = network.with_words(features)
         self.settings = train = predictor.params.train
@@ -129,9 +125,7 @@ class _Learner:
         self.half = runtime.dtype == torch.bfloat16  # for the gradient steps; scores are float32
         self.optimizer: torch.optim.Optimizer
         if train.optimizer == "sgd":
-            self.optimizer = torch.optim.SGD(
-                network.parameters(), train.lr, train.momentum, fused=True
-            )
+            self.optimizer = torch.optim.SGD(network.parameters(), train.lr, train.momentum, fused=True)
         else:
             self.optimizer = torch.optim.Adam(network.parameters(), train.lr, fused=True)
 
@@ -163,15 +157,11 @@ class _Learner:
             with torch.autocast("cpu", torch.bfloat16, self.half):
                 out = self.network(fuse_rows(self.network, self.features, rows))
             out = {name: x.float() for name, x in out.items()}
-            loss = self._heads_loss(
-                out, {head: truth[batch] for head, truth in self.truths.items()}
-            )
+            loss = self._heads_loss(out, {head: truth[batch] for head, truth in self.truths.items()})
             total += loss.detach() * len(batch)
             if "current" in out:
                 current = self.current[batch]
-                summed = functional.cross_entropy(
-                    out["current"], current, ignore_index=-1, reduction="sum"
-                )
+                summed = functional.cross_entropy(out["current"], current, ignore_index=-1, reduction="sum")
                 loss = loss + summed / len(batch)
             if "wait" in out:
                 loss = loss + _WAIT_WEIGHT * wait_loss(out["wait"], self.waits[batch])
@@ -190,7 +180,5 @@ class _Learner:
         return float(self._heads_loss(out, truths)), 100 * float(right.float().mean())
 
     def _heads_loss(self, out: dict[str, Tensor], truths: dict[str, Tensor]) -> Tensor:
-        losses = [
-            self.weights[h] * functional.cross_entropy(out[h], truth) for h, truth in truths.items()
-        ]
+        losses = [self.weights[h] * functional.cross_entropy(out[h], truth) for h, truth in truths.items()]
         return torch.stack(losses).sum()

@@ -1,7 +1,9 @@
 """The portable pose estimator: BlazePose's landmark network, under LiteRT."""
 
+import os
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -50,7 +52,7 @@ class BlazePose:
 
 
 def load(files: dict[str, Path], runtime: Runtime) -> PoseEstimator:
-    with loading(files["weights"], "BlazePose"):
+    with loading(files["weights"], "BlazePose"), _quiet():
         idle = deque([BlazePose(files["weights"])])
 
     def estimate(people: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
@@ -63,3 +65,14 @@ def load(files: dict[str, Path], runtime: Runtime) -> PoseEstimator:
         return joints
 
     return estimate
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """LiteRT announces itself once on the standard error, below Python and across the progress bar."""
+    with open(os.devnull, "w") as nowhere, os.fdopen(os.dup(2), "w") as original:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)

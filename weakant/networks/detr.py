@@ -45,12 +45,8 @@ def load(files: dict[str, Path], runtime: Runtime, *, size: int, threshold: floa
         height, width = frames[0].shape[:2]
         boxes = boxes.cpu() * torch.tensor([width, height] * 2)
         return [
-            distinct(
-                xyxy[score > threshold], score[score > threshold], is_person[score > threshold]
-            )
-            for xyxy, score, is_person in zip(
-                boxes, scores.cpu(), classes.cpu() == person, strict=True
-            )
+            distinct(xyxy[score > threshold], score[score > threshold], is_person[score > threshold])
+            for xyxy, score, is_person in zip(boxes, scores.cpu(), classes.cpu() == person, strict=True)
         ]
 
     return detect

@@ -63,9 +63,7 @@ class MaxPool(nn.Module):
 
 
 class Mixed(nn.Module):
-    def __init__(
-        self, inputs: int, b0: int, b1a: int, b1b: int, b2a: int, b2b: int, b3: int
-    ) -> None:
+    def __init__(self, inputs: int, b0: int, b1a: int, b1b: int, b2a: int, b2b: int, b3: int) -> None:
         super().__init__()
         self.b0 = Unit(inputs, b0)
         self.b1a, self.b1b = Unit(inputs, b1a), Unit(b1a, b1b, 3)

@@ -64,7 +64,5 @@ def _mean_over_time(_: Any, inputs: tuple[torch.Tensor], *, stride: int) -> torc
 def load(files: dict[str, Path], runtime: Runtime, *, stream: str) -> InflatedResNet:
     network = timm_backbone.build(files)
     if not isinstance(network, timm.models.ResNet):
-        raise WeakantError(
-            f"i3d.weights: only a timm ResNet can be inflated, not {files['weights']}"
-        )
+        raise WeakantError(f"i3d.weights: only a timm ResNet can be inflated, not {files['weights']}")
     return InflatedResNet(network, runtime)

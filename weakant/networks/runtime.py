@@ -27,9 +27,7 @@ class Runtime:
     batch_size: int
 
     @classmethod
-    def choose(
-        cls, device: str = "auto", precision: str = "auto", batch_size: int | str = "auto"
-    ) -> Self:
+    def choose(cls, device: str = "auto", precision: str = "auto", batch_size: int | str = "auto") -> Self:
         """Resolve the `runtime` parameters on this machine."""
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -86,9 +84,7 @@ class Runtime:
         """Normalised input [N, 3, H, W] from RGB uint8[H, W, 3] images."""
         batch = torch.from_numpy(np.stack(images)).to(self.device)
         width = batch.shape[2]  # whole rows at a time vectorise; three channels at a time do not
-        centre, spread = (
-            torch.tensor(v, device=self.device).repeat(width) * 255 for v in (mean, std)
-        )
+        centre, spread = (torch.tensor(v, device=self.device).repeat(width) * 255 for v in (mean, std))
         rows = batch.flatten(2).float().sub_(centre).div_(spread)
         return self.cast(rows.view(batch.shape).permute(0, 3, 1, 2))
 

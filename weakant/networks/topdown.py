@@ -65,9 +65,7 @@ def load(files: dict[str, Path], runtime: Runtime) -> PoseEstimator:
         with torch.serialization.safe_globals([(_Ignored, name) for name in others]):
             state = torch.load(files["weights"], "cpu", weights_only=True)
         tensors = state.get("state_dict", state).items()
-        network.load_state_dict(
-            {k: v for k, v in tensors if not k.startswith("data_preprocessor.")}
-        )
+        network.load_state_dict({k: v for k, v in tensors if not k.startswith("data_preprocessor.")})
     network.requires_grad_(False).to(runtime.device)
     runtime.prepare_part(network.backbone)  # the head stays in float32, to place joints finely
 

@@ -28,9 +28,7 @@ def uses(params: Params) -> dict[str, Use]:
     detect, streams = params.detect, sorted(params.cached_streams & {"flow", "rgb"})
     found = {f"i3d_{stream}": Use("i3d", params.i3d, {"stream": stream}) for stream in streams}
     if params.crops.model != "none" or params.pose.model != "none":
-        found["detect"] = Use(
-            "detect", detect, {"size": detect.size, "threshold": detect.threshold}
-        )
+        found["detect"] = Use("detect", detect, {"size": detect.size, "threshold": detect.threshold})
     if params.crops.model != "none":
         found["crops"] = Use("crops", params.crops, {"size": params.crops.size})
     if params.pose.model != "none":

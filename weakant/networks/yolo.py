@@ -37,9 +37,7 @@ def load(files: dict[str, Path], runtime: Runtime, *, size: int, threshold: floa
     options = {"imgsz": size, "conf": threshold, "device": runtime.device, "verbose": False}
     with loading(files["weights"], "ultralytics weights"):
         model = library().YOLO(files["weights"].absolute())
-        model.predict(
-            np.zeros((32, size, 3), np.uint8), **options
-        )  # builds and fuses the predictor
+        model.predict(np.zeros((32, size, 3), np.uint8), **options)  # builds and fuses the predictor
     people = [number for number, name in model.names.items() if name.lower() == "person"]
     if not people:
         raise WeakantError(f"{files['weights']} has no class named person")

@@ -42,9 +42,7 @@ def _tasks(project: Project, name: str) -> list[Task]:
         return []
     videos = read_json(project.data / "ingest" / "videos.json")
     locations = read_json(project.data / "ingest" / "locations.json")
-    earlier = {
-        other: store.published(project.data / ARTIFACTS[other].folder) for other in artifact.inputs
-    }
+    earlier = {other: store.published(project.data / ARTIFACTS[other].folder) for other in artifact.inputs}
     tasks = []
     for video, windows in project.windows().items():
         contents = {k: v for k, v in videos[video]["contents"].items() if k in artifact.files}
@@ -59,8 +57,7 @@ def _tasks(project: Project, name: str) -> list[Task]:
                 module=f"weakant.extraction.{artifact.module}",
                 recipe=recipe,
                 files={
-                    kind: (project.root / Path(locations[video][kind]), contents[kind])
-                    for kind in contents
+                    kind: (project.root / Path(locations[video][kind]), contents[kind]) for kind in contents
                 },
                 notes=notes,
                 windows=windows,
@@ -77,6 +74,4 @@ def _progress(name: str, seconds: float) -> tqdm:
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
     interval = 0.2 if sys.stderr.isatty() else 60  # a log file needs few lines
     total = seconds * (1 + 1e-9)  # the steps may add up to a hair more
-    return tqdm(
-        desc=name, total=total, bar_format=layout, mininterval=interval, smoothing=0.02, miniters=0
-    )
+    return tqdm(desc=name, total=total, bar_format=layout, mininterval=interval, smoothing=0.02, miniters=0)

@@ -27,9 +27,7 @@ def run(project: Project) -> None:
         head: metrics.score(truth, head, predictions[head], predictions[f"{head}_probability"])
         for head in truth.classes
     }
-    parts = {
-        head: metrics.score_baselines(truth, head) for head in truth.classes if head != "action"
-    }
+    parts = {head: metrics.score_baselines(truth, head) for head in truth.classes if head != "action"}
     networks = read_json(project.data / "model" / "model.json")["networks"]
     scores |= {
         "baseline": {**metrics.score_baselines(truth), **parts},
@@ -71,10 +69,7 @@ def _health(project: Project, likeness: np.ndarray) -> dict[str, float]:
         pose = read_features(found.verified())
         kept, candidates = kept + pose["kept"].sum(), candidates + pose["candidates"].sum()
     if person:
-        health |= {
-            "frames_with_person": 100 * np.mean(person),
-            "objects_per_frame": np.mean(objects),
-        }
+        health |= {"frames_with_person": 100 * np.mean(person), "objects_per_frame": np.mean(objects)}
     if candidates:
         health["pose_frames_kept"] = 100 * kept / candidates
     if len(likeness):
@@ -96,33 +91,24 @@ def _confusion(truth: Truth, predictions: dict[str, np.ndarray]) -> str:
     answers, labels = truth.answers().tolist(), truth.labels
     names = {c: labels[c] for c, _ in Counter(answers).most_common(_PLOTTED_CLASSES)}
     pairs = zip(answers, predictions["action"][0, :, 0].tolist(), strict=True)
-    return as_csv(
-        ["actual", "predicted"], sorted([names.get(c, "(other)") for c in pair] for pair in pairs)
-    )
+    return as_csv(["actual", "predicted"], sorted([names.get(c, "(other)") for c in pair] for pair in pairs))
 
 
 def _table(truth: Truth, predictions: dict[str, np.ndarray]) -> str:
     """Each test sample with the first round's top five, and the share of rounds that were right."""
     labels = [*truth.labels, ""]
-    top, probability = (
-        predictions["action"],
-        predictions["action_probability"][0].astype(float).round(4),
-    )
+    top, probability = (predictions["action"], predictions["action_probability"][0].astype(float).round(4))
     shares = {
         f"{head}_top{k}": metrics.hits(predictions[head], truth.answers(head), k).mean(0).round(4)
         for head in truth.classes
         for k in (1, 5)
     }
     header = ["fold", *metrics.SAMPLE_COLUMNS]
-    header += [
-        f"{column}_{rank}" for rank in range(1, 6) for column in ("predicted", "probability")
-    ]
+    header += [f"{column}_{rank}" for rank in range(1, 6) for column in ("predicted", "probability")]
     rows = []
     for n, seen in enumerate(truth.seen[i] for i in truth.samples):
         row = [truth.folds[truth.fold[n]].name, *truth.describe(seen)]
-        row += [
-            cell for c, p in zip(top[0, n], probability[n], strict=True) for cell in (labels[c], p)
-        ]
+        row += [cell for c, p in zip(top[0, n], probability[n], strict=True) for cell in (labels[c], p)]
         rows.append(row + [share[n] for share in shares.values()])
     return as_csv(header + list(shares), rows)
 
@@ -133,7 +119,7 @@ def _pictures(
     """Test sample n's kept frames, with the graph and skeleton on those that have them."""
     params, seen = project.params, truth.seen[truth.samples[n]]
     video = truth.dataset.segments[seen.segment].video
-    if not seen.window or not params.reads_video:
+    if not seen.window or video not in _all(project, "previews"):
         return []
     window = project.windows()[video].index(seen.window)
 

@@ -2,6 +2,8 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO
 
 import numpy as np
 import torch
@@ -18,30 +20,30 @@ from weakant.video.timeline import Window
 _GPU_SHARE = 0.5  # of its free memory, up to which the features are moved there whole
 
 
-def gather(
-    project: Project, device: torch.device
-) -> tuple[Features, dict[tuple[str, Window], int]]:
+def gather(project: Project, device: torch.device) -> tuple[Features, dict[tuple[str, Window], int]]:
     """The features, with a row for each window, and the row of each (video, window).
 
     They are kept in unnamed files and mapped, so they cost no private memory.
     """
     keys = [(video, window) for video, windows in project.windows().items() for window in windows]
     project.store.mkdir(parents=True, exist_ok=True)
-    arrays: dict[str, np.ndarray] = {}
-    filled: dict[str, int] = {}
-    for video, name, block in _blocks(project):
-        if name not in arrays:
-            with tempfile.TemporaryFile(dir=project.store) as file:
-                arrays[name] = np.memmap(
-                    file, block.dtype, "w+", shape=(len(keys), *block.shape[1:])
+    files: dict[str, IO[bytes]] = {}
+    firsts: dict[str, np.ndarray] = {}
+    with ExitStack() as stack:
+        for video, name, block in _blocks(project):
+            if name not in files:
+                files[name] = stack.enter_context(tempfile.TemporaryFile(dir=project.store))
+                firsts[name] = block[:1].copy()
+            if block.shape[1:] != firsts[name].shape[1:]:
+                raise WeakantError(
+                    f"{video} has {name} features of size {block.shape[-1]}, "
+                    f"but the videos before it have {firsts[name].shape[-1]}"
                 )
-        if block.shape[1:] != arrays[name].shape[1:]:
-            raise WeakantError(
-                f"{video} has {name} features of size {block.shape[-1]}, "
-                f"but the videos before it have {arrays[name].shape[-1]}"
-            )
-        first = filled.get(name, 0)
-        arrays[name][first : first + len(block)], filled[name] = block, first + len(block)
+            files[name].write(block.tobytes())
+        arrays = {
+            name: np.memmap(files[name], first.dtype, shape=(len(keys), *first.shape[1:]))
+            for name, first in firsts.items()
+        }
     features = {name: torch.from_numpy(array) for name, array in arrays.items()}
     size = sum(array.nbytes for array in arrays.values())
     if device.type == "cuda" and size < _GPU_SHARE * torch.cuda.mem_get_info()[0]:
@@ -58,9 +60,7 @@ def _blocks(project: Project) -> Iterator[tuple[str, str, np.ndarray]]:
 
     if params.model.uses("motion"):
         for stream in params.motion.streams:
-            yield from (
-                (video, stream, saved["features"]) for video, saved in each(OF_STREAM[stream])
-            )
+            yield from ((video, stream, saved["features"]) for video, saved in each(OF_STREAM[stream]))
     if params.model.uses("pose"):
         yield from ((video, "pose", saved["features"]) for video, saved in each("pose_filter"))
     if params.model.uses("appearance"):

@@ -49,9 +49,7 @@ def _read(project: Project) -> tuple[Dataset, dict[str, int]]:
         data = params.data.model_copy(update={"segments": str(snapshot)})
         params = params.model_copy(update={"data": data})
     question = f"probe {fingerprint.of_code('weakant.video.source')}"
-    return sources.read_with_media(
-        params, project.root, lambda path: remembered(question, path, _probe)
-    )
+    return sources.read_with_media(params, project.root, lambda path: remembered(question, path, _probe))
 
 
 def _probe(path: Path) -> tuple[float, float]:
@@ -70,15 +68,8 @@ def _write_videos(project: Project, dataset: Dataset) -> None:
         files = {kind: path for kind, path in asdict(media).items() if isinstance(path, Path)}
         notes: dict[str, Any] = {}
         if media.features:
-            notes = {
-                "rate": media.features_rate,
-                "duration_s": media.duration_s,
-                "spans_s": spans[video],
-            }
-        videos[video] = {
-            "contents": {kind: content(path) for kind, path in files.items()},
-            "notes": notes,
-        }
+            notes = {"rate": media.features_rate, "duration_s": media.duration_s, "spans_s": spans[video]}
+        videos[video] = {"contents": {kind: content(path) for kind, path in files.items()}, "notes": notes}
         locations[video] = {
             kind: str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
             for kind, path in files.items()

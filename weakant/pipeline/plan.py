@@ -29,10 +29,7 @@ def write(project: Project) -> None:
     for name, recipe in read_json(project.data / "ingest" / "extraction.json").items():
         recipe |= {"artifact": name, "settings": ARTIFACTS[name].settings(params)}
         if name in networks:
-            recipe["network"] |= {
-                "settings": networks[name].settings,
-                "precision": params.runtime.precision,
-            }
+            recipe["network"] |= {"settings": networks[name].settings, "precision": params.runtime.precision}
         write_json(out / f"{name}.json", None if recipe["settings"] is None else recipe, indent=1)
 
 
@@ -60,9 +57,7 @@ def _check_own_weights(project: Project) -> None:
         def loads(_: object, network: use.Use = network, choice: Choice = choice) -> bool:
             from weakant.networks.runtime import Runtime
 
-            return bool(
-                use.load(choice.module, choice.files, Runtime.choose("cpu"), network.settings)
-            )
+            return bool(use.load(choice.module, choice.files, Runtime.choose("cpu"), network.settings))
 
         if choice.local:
             question = f"loads as {choice.module} {network.settings} {use.digests(choice.files)}"

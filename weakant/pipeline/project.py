@@ -41,17 +41,13 @@ def stage() -> Iterator[Project]:
     """The project of the DVC stage that is running. Its faults end it with a short message."""
     with reported():
         here = Path.cwd()
-        yield Project(
-            here, Path(os.environ.get("DVC_ROOT", here)), params.load(here / "params.yaml")
-        )
+        yield Project(here, Path(os.environ.get("DVC_ROOT", here)), params.load(here / "params.yaml"))
 
 
 def find_folder() -> Path | None:
     """The project that the current folder is in."""
     around = Path.cwd(), *Path.cwd().parents
-    return next(
-        (f for f in around if (f / "dvc.yaml").is_file() and (f / "params.yaml").is_file()), None
-    )
+    return next((f for f in around if (f / "dvc.yaml").is_file() and (f / "params.yaml").is_file()), None)
 
 
 def require_folder() -> Path:

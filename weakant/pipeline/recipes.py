@@ -57,11 +57,7 @@ def _imported(p: Params) -> Settings | None:
 
 def _detect(p: Params) -> Settings | None:
     candidates = p.pose.candidates if p.pose.model != "none" else 0
-    return (
-        {"size": p.detect.size, "P": _P(p), "candidates": candidates}
-        if _P(p) or candidates
-        else None
-    )
+    return {"size": p.detect.size, "P": _P(p), "candidates": candidates} if _P(p) or candidates else None
 
 
 def _proposals(p: Params) -> Settings | None:
@@ -77,9 +73,7 @@ def _pose(p: Params) -> Settings | None:
 
 
 def _pose_filter(p: Params) -> Settings | None:
-    return (
-        {"threshold": p.pose.threshold, "frames": p.pose.frames} if p.pose.model != "none" else None
-    )
+    return {"threshold": p.pose.threshold, "frames": p.pose.frames} if p.pose.model != "none" else None
 
 
 ARTIFACTS = {

@@ -36,9 +36,7 @@ def damaged(artifact: Path, manifest: Manifest, *, thorough: bool = True) -> lis
     for name, (size, expected) in manifest.items():
         path = artifact / name
         if not (
-            path.is_file()
-            and path.stat().st_size == size
-            and (not thorough or digest(path) == expected)
+            path.is_file() and path.stat().st_size == size and (not thorough or digest(path) == expected)
         ):
             found.append(path)
             with suppress(OSError):
@@ -113,9 +111,7 @@ class Published(NamedTuple):
 def published(folder: Path) -> dict[str, Published]:
     index = read_json(folder / INDEX)
     check_format(folder / INDEX, index["format"], FORMAT)
-    return {
-        video: Published(folder / e["path"], e["files"]) for video, e in index["videos"].items()
-    }
+    return {video: Published(folder / e["path"], e["files"]) for video, e in index["videos"].items()}
 
 
 def entries(store: Path) -> Iterator[Path]:
@@ -141,13 +137,9 @@ def prune(store: Path, in_use: list[Manifest]) -> int:
             with suppress(OSError, ValueError):
                 manifest = read_json(folder / "manifest.json")
             largest = max(
-                (p.stat() for p in folder.rglob("*") if p.is_file()),
-                key=lambda s: s.st_size,
-                default=None,
+                (p.stat() for p in folder.rglob("*") if p.is_file()), key=lambda s: s.st_size, default=None
             )
-            if not (
-                folder.name in wanted or manifest in in_use or (largest and largest.st_nlink > 1)
-            ):
+            if not (folder.name in wanted or manifest in in_use or (largest and largest.st_nlink > 1)):
                 freed += size_of(folder)
                 shutil.rmtree(folder)
     return freed

@@ -21,9 +21,7 @@ from weakant.results import submission
 def prepare(project: Project) -> Study:
     runtime = project.params.runtime
     device = Runtime.choose("auto" if runtime.cluster else runtime.device).device
-    torch.set_num_threads(
-        1
-    )  # the runs share the cores, and their results do not depend on how many
+    torch.set_num_threads(1)  # the runs share the cores, and their results do not depend on how many
     return Study(project.params, project.dataset(), *gather(project, device), device)
 
 
@@ -49,9 +47,7 @@ def predictions(study: Study, runs: list[Run]) -> dict[str, np.ndarray]:
     arrays = {}
     for head in runs[0].top:
         for place, name in enumerate([head, f"{head}_probability"]):
-            arrays[name] = np.array(
-                [np.concatenate([run.top[head][place] for run in r]) for r in rounds]
-            )
+            arrays[name] = np.array([np.concatenate([run.top[head][place] for run in r]) for r in rounds])
     explanations = [run.explanation for run in rounds[0] if run.explanation]
     attention, likeness = (np.concatenate(column) for column in zip(*explanations, strict=True))
     return arrays | {"attention": attention, "likeness": likeness[np.isfinite(likeness)]}

@@ -42,26 +42,14 @@ def work(
 ) -> Manifest | str:
     """The finished entry's manifest, or what is wrong with this video. Other faults are raised."""
     if fingerprint.of_code(task.module) != task.recipe["code"]:
-        raise WeakantError(
-            "this worker's weakant is not the one that planned the run; run `dvc repro` again"
-        )
+        raise WeakantError("this worker's weakant is not the one that planned the run; run `dvc repro` again")
     device = runtime.device if runtime.device != "auto" else "cuda" if gpus() else "cpu"
     network, pace = _network(task, runtime) if task.network else (None, Pace())
 
     def write(out: Path) -> None:
         files = {kind: path for kind, (path, _) in task.files.items()}
         inputs = {name: artifact.verified() for name, artifact in task.inputs.items()}
-        job = Job(
-            files,
-            task.windows,
-            inputs,
-            task.recipe,
-            device,
-            pace,
-            network,
-            task.notes,
-            progress,
-        )
+        job = Job(files, task.windows, inputs, task.recipe, device, pace, network, task.notes, progress)
         with closing(job):
             import_module(task.module).write(job, out, **task.recipe["settings"])
         for path, expected in task.files.values():
@@ -85,9 +73,7 @@ def _network(task: Task, settings: Runtime) -> tuple[Any, Pace]:
         assert task.network is not None
         choice = task.network.choose(task.root)
         if use.digests(choice.files) != task.recipe["network"]["weights"]:
-            raise WeakantError(
-                f"the weights of {choice.title} changed during the run; run `dvc repro` again"
-            )
+            raise WeakantError(f"the weights of {choice.title} changed during the run; run `dvc repro` again")
         runtime = Runtime.choose(settings.device, settings.precision, settings.batch_size)
         _loaded.clear()
         _loaded[key] = (

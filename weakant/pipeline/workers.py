@@ -1,14 +1,11 @@
 """Spread tasks over this process, a pool of processes, or a Ray cluster."""
 
-import multiprocessing
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
-from typing import Any
+from concurrent.futures import as_completed
+from functools import partial
 
+from weakant import processes
 from weakant.errors import WeakantError
 from weakant.machine import cores, gpus
 from weakant.params import Runtime
@@ -33,9 +30,7 @@ def run(tasks: list[Task], runtime: Runtime, advance: Callable[[float], object])
         for task in tasks:
             yield task, _here(task, runtime, advance)
         return
-    results = (
-        _on_cluster(tasks, runtime) if runtime.cluster else _in_pool(tasks, runtime, count, devices)
-    )
+    results = _on_cluster(tasks, runtime) if runtime.cluster else _in_pool(tasks, runtime, count, devices)
     for task, result in results:
         advance(task.seconds)
         yield task, result
@@ -56,39 +51,17 @@ def _here(task: Task, runtime: Runtime, advance: Callable[[float], object]) -> M
 
 
 def _in_pool(tasks: list[Task], runtime: Runtime, count: int, devices: int) -> Results:
-    context = multiprocessing.get_context("spawn")
-    arguments = context.Value("i", 0), max(1, cores() // count), devices
-    pool = ProcessPoolExecutor(count, context, initializer=_start_worker, initargs=arguments)
-    try:
+    with processes.pool(count, "spawn", partial(_take_share, max(1, cores() // count), devices)) as pool:
         futures = {pool.submit(work, task, runtime): task for task in tasks}
         for future in as_completed(futures):
             yield futures[future], future.result()
-        pool.shutdown()
-    except BrokenProcessPool:
-        raise WeakantError(
-            "a worker was killed, perhaps for lack of memory. Finished videos are kept; lower "
-            "runtime.workers and run `dvc repro` again"
-        ) from None
-    finally:
-        for process in context.active_children():
-            process.terminate()
 
 
-def _start_worker(started: Any, threads: int, devices: int) -> None:
-    with started.get_lock():
-        number, started.value = started.value, started.value + 1
+def _take_share(threads: int, devices: int, number: int) -> None:
     os.environ["OMP_NUM_THREADS"] = str(threads)
     if devices:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(devices))))
         os.environ["CUDA_VISIBLE_DEVICES"] = visible.split(",")[number % devices]
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver reports Ctrl-C, and ends its workers
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _on_cluster(tasks: list[Task], runtime: Runtime) -> Results:
@@ -98,16 +71,9 @@ def _on_cluster(tasks: list[Task], runtime: Runtime) -> Results:
 
     try:
         ray.init(address=runtime.cluster, log_to_driver=False, logging_level="ERROR")
-        nodes = [
-            node["Resources"]
-            for node in ray.nodes()
-            if node["Alive"] and node["Resources"].get("CPU")
-        ]
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         if with_gpus := [node for node in nodes if node.get("GPU") and runtime.device != "cpu"]:
-            needs = {
-                "num_gpus": 1,
-                "num_cpus": max(1, min(n["CPU"] // n["GPU"] for n in with_gpus)),
-            }
+            needs = {"num_gpus": 1, "num_cpus": max(1, min(n["CPU"] // n["GPU"] for n in with_gpus))}
         else:
             needs = {"num_cpus": min([_CORES_A_WORKER, *(node["CPU"] for node in nodes)])}
         remote = ray.remote(max_retries=3, max_calls=0, **needs)(work)  # type: ignore[call-overload]

@@ -54,9 +54,7 @@ class Prediction:
 
 
 class Anticipator:
-    def __init__(
-        self, folder: Path, predictor: Predictor, weights: dict[str, Any], runtime: Runtime
-    ) -> None:
+    def __init__(self, folder: Path, predictor: Predictor, weights: dict[str, Any], runtime: Runtime) -> None:
         self.folder, self.predictor, self.params = folder, predictor, predictor.params
         self._weights, self._runtime = weights, runtime
 
@@ -67,9 +65,7 @@ class Anticipator:
         check_device(device)
         predictor, weights = load_model(Path(folder))
         if predictor.params.model.uses("motion") and predictor.params.motion.modality == "imported":
-            raise WeakantError(
-                f"{folder} learned from imported features, which weakant cannot compute"
-            )
+            raise WeakantError(f"{folder} learned from imported features, which weakant cannot compute")
         runtime = Runtime.choose(device, predictor.params.runtime.precision)
         return cls(Path(folder), predictor.to(runtime.device), weights, runtime)
 
@@ -83,10 +79,7 @@ class Anticipator:
         with closing(Observer(Path(video), self.params, self._networks, self._runtime)) as observer:
             duration_s = observer.timeline.duration_s
             for start, stop in [*earlier, (start_s, stop_s)]:
-                if not (
-                    0 <= start < stop <= min(stop_s, duration_s + MAX_OVERRUN_S)
-                    and start < duration_s
-                ):
+                if not (0 <= start < stop <= min(stop_s, duration_s + MAX_OVERRUN_S) and start < duration_s):
                     raise WeakantError(
                         f"cannot watch {start:g} to {stop:g} s of {video}, which lasts {duration_s:g} s; "
                         "a window starts at 0 or later, stops after it starts, and follows the earlier ones"
@@ -104,9 +97,7 @@ class Anticipator:
         length_s = self.params.timeline.window_s
         step_s = length_s if every_s is None else every_s
         if not _SHORTEST_S <= step_s < np.inf:
-            raise WeakantError(
-                f"predictions should be at least {_SHORTEST_S} s apart; got {step_s:g}"
-            )
+            raise WeakantError(f"predictions should be at least {_SHORTEST_S} s apart; got {step_s:g}")
         with closing(Observer(Path(video), self.params, self._networks, self._runtime)) as observer:
             duration_s = observer.timeline.duration_s
             history: deque[Sight] = deque(maxlen=self._length - 1)

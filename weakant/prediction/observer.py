@@ -27,15 +27,12 @@ class Sight:
 class Observer:
     """Watches one video. Memory does not grow with its length."""
 
-    def __init__(
-        self, path: Path, params: Params, networks: Mapping[str, Any], runtime: Runtime
-    ) -> None:
+    def __init__(self, path: Path, params: Params, networks: Mapping[str, Any], runtime: Runtime) -> None:
         self.params, self.networks, self.runtime = params, networks, runtime
         self.timeline = scan(path)
         # A reader for each pass over the frames, so that each only ever moves forwards.
         self._videos = {
-            name: open_video(path, self.timeline)
-            for name in ("flow", "rgb", "detect", "crops", "pose")
+            name: open_video(path, self.timeline) for name in ("flow", "rgb", "detect", "crops", "pose")
         }
         self._flows: dict[int, np.ndarray] = {}  # by the first frame of the pair
 
@@ -55,17 +52,13 @@ class Observer:
     def _motion(self, stream: str, window: Window, next_start_s: float) -> np.ndarray:
         settings = self.params.flow
         if stream == "rgb":
-            frames = i3d.rgb_frames(
-                self._videos["rgb"], window, size=settings.size, rate=settings.rate
-            )
+            frames = i3d.rgb_frames(self._videos["rgb"], window, size=settings.size, rate=settings.rate)
         else:
             frames = self._flow(window, next_start_s)
         if stream == "mbh":
             return mbh.describe(frames)
         size = self.timeline.size(short=settings.size)
-        (feature,) = i3d.embed(
-            self.networks[f"i3d_{stream}"], [frames], size, crop=self.params.i3d.crop
-        )
+        (feature,) = i3d.embed(self.networks[f"i3d_{stream}"], [frames], size, crop=self.params.i3d.crop)
         return feature
 
     def _flow(self, window: Window, next_start_s: float) -> Iterator[np.ndarray]:
@@ -75,9 +68,7 @@ class Observer:
         pairs = flow.pairs_of(self.timeline, window, settings["rate"])
         known, self._flows = self._flows, {}
         new = pairs[~np.isin(pairs[:, 0], list(known))]
-        computed = flow.estimate(
-            self._videos["flow"], new, **settings, device=self.runtime.device.type
-        )
+        computed = flow.estimate(self._videos["flow"], new, **settings, device=self.runtime.device.type)
         keep_from = self.timeline.on_screen(next_start_s)
         for first in pairs[:, 0].tolist():
             image = known[first] if first in known else next(computed)
@@ -91,38 +82,21 @@ class Observer:
         candidates = params.pose.candidates if "pose" in self.networks else 0
         frames = detect.sampled_frames(timeline, [window], P=P, candidates=candidates)
         boxes = detect.find(
-            self.networks["detect"],
-            self._videos["detect"],
-            frames,
-            size=params.detect.size,
-            pace=pace,
+            self.networks["detect"], self._videos["detect"], frames, size=params.detect.size, pace=pace
         )
         found = dict(zip(frames.tolist(), boxes, strict=True))
 
         if P:
             K = params.graph.K
-            nodes = sight.nodes = proposals.nodes(
-                found, timeline.spaced(window, params.graph.P), timeline, K
-            )
+            nodes = sight.nodes = proposals.nodes(found, timeline.spaced(window, params.graph.P), timeline, K)
             vectors = crops.embed(
-                self.networks["crops"],
-                self._videos["crops"],
-                nodes,
-                size=params.crops.size,
-                pace=pace,
+                self.networks["crops"], self._videos["crops"], nodes, size=params.crops.size, pace=pace
             )
-            states = crops.by_node(
-                np.array(list(vectors)), nodes["mask"], np.arange(params.graph.P), K
-            )
+            states = crops.by_node(np.array(list(vectors)), nodes["mask"], np.arange(params.graph.P), K)
             sight.features |= {"nodes": states, "mask": nodes["mask"], "boxes": nodes["xyxy"]}
         if candidates:
-            frames, threshold = (
-                detect.candidate_frames(timeline, window, candidates),
-                params.pose.threshold,
-            )
-            joints = pose.estimate(
-                self.networks["pose"], self._videos["pose"], frames, found, pace=pace
-            )
+            frames, threshold = (detect.candidate_frames(timeline, window, candidates), params.pose.threshold)
+            joints = pose.estimate(self.networks["pose"], self._videos["pose"], frames, found, pace=pace)
             sight.features["pose"] = pose_filter.select(
                 joints, threshold=threshold, frames=params.pose.frames
             )

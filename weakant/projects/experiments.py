@@ -32,14 +32,8 @@ def identity(project: Project, changes: Changes) -> str:
     settings = changed(project.params, changes)
     with tempfile.TemporaryDirectory() as folder:
         ingest.write(Project(Path(folder), project.root, settings))
-        inputs = [
-            digest(path)
-            for path in sorted(Path(folder).rglob("*.json"))
-            if path.stem != "locations"
-        ]
-    return digest_of(
-        [settings.model_dump(exclude={"cache", "runtime"}), settings.runtime.precision, inputs]
-    )
+        inputs = [digest(path) for path in sorted(Path(folder).rglob("*.json")) if path.stem != "locations"]
+    return digest_of([settings.model_dump(exclude={"cache", "runtime"}), settings.runtime.precision, inputs])
 
 
 def run(project: Project, name: str, changes: Changes, wanted: Mapping[str, Path]) -> None:

@@ -58,19 +58,12 @@ def for_switch(current: Values, source: Source | None, models: str | None, proje
     old_models = "paper" if current["i3d", "model"] == "inception" else "portable"
     if not models and source and _usual_models(source.name) != _usual_models(was):
         models = _usual_models(source.name)
-    old, new = (
-        defaults | _with_models(old, old_models),
-        defaults | _with_models(new, models or old_models),
-    )
+    old, new = (defaults | _with_models(old, old_models), defaults | _with_models(new, models or old_models))
     # A key changes if the presets disagree on it, or if it was asked for in so many words.
     asked = set(_preset("paper models")) if models else set()
-    asked |= {
-        ("data", key) for key in ("source", "videos", "segments", "root", "partial") if source
-    }
+    asked |= {("data", key) for key in ("source", "videos", "segments", "root", "partial") if source}
     return {
-        key: new[key]
-        for key in new
-        if (new[key] != old[key] or key in asked) and new[key] != current[key]
+        key: new[key] for key in new if (new[key] != old[key] or key in asked) and new[key] != current[key]
     }
 
 
@@ -93,9 +86,7 @@ def rewritten(text: str, values: Values) -> str:
 
 
 def flatten(sections: dict[str, Any]) -> Values:
-    return {
-        (name, key): value for name, section in sections.items() for key, value in section.items()
-    }
+    return {(name, key): value for name, section in sections.items() for key, value in section.items()}
 
 
 def nest(values: Values) -> dict[str, Any]:

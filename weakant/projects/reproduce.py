@@ -14,15 +14,11 @@ from weakant.results import tables
 def reproduce(project: Project, numbers: Sequence[str]) -> list[Path]:
     """Write `tables/table_N.md` and `.csv` for each of `numbers`, or for all. Returns the former."""
     source = project.params.data.source
-    numbers = numbers or [
-        number for number in paper.TABLES if number != "targets" or source == "mpii"
-    ]
+    numbers = numbers or [number for number in paper.TABLES if number != "targets" or source == "mpii"]
     for number in numbers:
         if number not in paper.TABLES:
             hint = "; Table 4 comes from `weakant submit`" if number == "4" else ""
-            raise WeakantError(
-                f"--table {number} should be one of: {', '.join(paper.TABLES)}{hint}"
-            )
+            raise WeakantError(f"--table {number} should be one of: {', '.join(paper.TABLES)}{hint}")
     rows = [row for number in numbers for row in paper.TABLES[number].rows]
     wanted = [_settings(project, row) for row in rows if not _obstacle(project, row)]
     cache = _range_for(project.params, wanted)
@@ -57,10 +53,7 @@ def _obstacle(project: Project, row: paper.Row) -> str:
         settings = _settings(project, row)
     except WeakantError as error:
         return str(error).splitlines()[-1].strip()
-    if (
-        "imported" in settings.cached_streams - project.params.cached_streams
-        and not settings.data.features
-    ):
+    if "imported" in settings.cached_streams - project.params.cached_streams and not settings.data.features:
         return "needs C3D features in the folder data.features"
     if settings.reads_video and not project.params.reads_video:
         return "needs the videos"

@@ -12,24 +12,13 @@ from weakant.projects import presets
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the files that a checkout has at its top.
 _TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
-_COPIED = (
-    "dvc.yaml",
-    ".dvcignore",
-    ".dvc/config",
-    ".dvc/.gitignore",
-    "data/.gitignore",
-    "stages/*.py",
-)
+_COPIED = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "data/.gitignore", "stages/*.py")
 _IGNORED = "__pycache__/\n/.weakant/\n/.venv/\n/dvc_plots/\n"
 
 
 def create(folder: Path, values: presets.Values) -> None:
     """Files that are already in `folder` are neither changed nor committed."""
-    names = [
-        path.relative_to(_TEMPLATE)
-        for pattern in _COPIED
-        for path in sorted(_TEMPLATE.glob(pattern))
-    ]
+    names = [path.relative_to(_TEMPLATE) for pattern in _COPIED for path in sorted(_TEMPLATE.glob(pattern))]
     for name in [Path("params.yaml"), *names]:
         if (folder / name).exists():
             raise WeakantError(
@@ -40,12 +29,8 @@ def create(folder: Path, values: presets.Values) -> None:
         raise WeakantError("DVC needs git, which is not installed")
     for name in names:
         write_text(folder / name, (_TEMPLATE / name).read_text("utf-8"))
-    write_text(
-        folder / "params.yaml", presets.rewritten(params.DEFAULTS.read_text("utf-8"), values)
-    )
-    made = ["params.yaml", *map(str, names)] + [".gitignore"] * (
-        not (folder / ".gitignore").exists()
-    )
+    write_text(folder / "params.yaml", presets.rewritten(params.DEFAULTS.read_text("utf-8"), values))
+    made = ["params.yaml", *map(str, names)] + [".gitignore"] * (not (folder / ".gitignore").exists())
     with (folder / ".gitignore").open("a") as ignored:
         ignored.write("\n" * bool(ignored.tell()) + _IGNORED)
 
@@ -58,9 +43,7 @@ def create(folder: Path, values: presets.Values) -> None:
         for option in ("-c", f"{key}={value}")
     ]
     _git(folder, "add", "--force", *made)
-    _git(
-        folder, *identity, "commit", "--quiet", "--message", "Start a weakant project", "--", *made
-    )
+    _git(folder, *identity, "commit", "--quiet", "--message", "Start a weakant project", "--", *made)
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -21,9 +21,7 @@ def classes_of(segments: Sequence[Segment]) -> dict[str, np.ndarray]:
     return {head: np.array([*values, -1]) for head, values in classes.items()}
 
 
-def predict(
-    classes: np.ndarray, seen: Sequence[Observation], folds: Sequence[Fold]
-) -> dict[str, np.ndarray]:
+def predict(classes: np.ndarray, seen: Sequence[Observation], folds: Sequence[Fold]) -> dict[str, np.ndarray]:
     """Each baseline's best classes int64[N, TOP], for the test samples of one fold after another.
 
     `majority` ranks the training targets by count. `markov` is told the true current class, and

@@ -6,20 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 PERSON, OBJECT, EDGE, BONE = "#e4572e", "#17bebb", "#ffc914", "#ffffff"
-_BONES = (
-    (0, 1),
-    (0, 2),
-    (1, 3),
-    (2, 4),
-    (5, 6),
-    (5, 7),
-    (7, 9),
-    (6, 8),
-    (8, 10),
-    (5, 11),
-    (6, 12),
-    (11, 12),
-)
+_BONES = ((0, 1), (0, 2), (1, 3), (2, 4), (5, 6), (5, 7), (7, 9), (6, 8), (8, 10), (5, 11), (6, 12), (11, 12))
 _SURE = 0.3  # a joint's confidence, below which it is not drawn
 
 

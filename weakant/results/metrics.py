@@ -65,9 +65,7 @@ def mean_of_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def mean_recall(right: np.ndarray, answers: np.ndarray, fold: np.ndarray) -> float:
     """Every class that a fold tests counts the same."""
-    return float(
-        np.mean([mean_of_means(right[:, fold == f], answers[fold == f]) for f in np.unique(fold)])
-    )
+    return float(np.mean([mean_of_means(right[:, fold == f], answers[fold == f]) for f in np.unique(fold)]))
 
 
 def calibration_error(right: np.ndarray, confidence: np.ndarray) -> float:
@@ -84,9 +82,7 @@ def score(truth: Truth, head: str, top: np.ndarray, probability: np.ndarray) -> 
     scores: dict[str, Any] = {f"top{k}": rounds[k].mean() for k in right}
     scores |= {f"top{k}_std": rounds[k].std(ddof=1) if len(top) > 1 else 0 for k in right}
     scores["mean_top5_recall"] = mean_recall(right[5], answers, truth.fold)
-    scores["calibration_error"] = np.mean(
-        list(map(calibration_error, right[1], probability[..., 0]))
-    )
+    scores["calibration_error"] = np.mean(list(map(calibration_error, right[1], probability[..., 0])))
     for name, chosen in _subsets(truth, head).items():
         if chosen.any():
             recall = mean_recall(right[5][:, chosen], answers[chosen], truth.fold[chosen])
@@ -97,10 +93,7 @@ def score(truth: Truth, head: str, top: np.ndarray, probability: np.ndarray) -> 
 def score_baselines(truth: Truth, head: str = "action") -> dict[str, dict[str, float]]:
     answers = truth.answers(head)
     return {
-        name: {
-            f"top{k}": round(float(mean_of_means(hits(top, answers, k), truth.fold)), 2)
-            for k in (1, 5)
-        }
+        name: {f"top{k}": round(float(mean_of_means(hits(top, answers, k), truth.fold)), 2) for k in (1, 5)}
         for name, top in truth.baseline_guesses(head).items()
     }
 
@@ -110,9 +103,7 @@ def _subsets(truth: Truth, head: str) -> dict[str, np.ndarray]:
     subsets = truth.dataset.subsets
     if not subsets:
         return {}
-    tail = {
-        part: np.isin(truth.answers(part), subsets[f"tail_{part}s"]) for part in ("verb", "noun")
-    }
+    tail = {part: np.isin(truth.answers(part), subsets[f"tail_{part}s"]) for part in ("verb", "noun")}
     subjects = [truth.dataset.segments[i].subject for i in truth.samples]
     return {
         "unseen": np.isin(subjects, subsets["unseen"]),
@@ -121,11 +112,7 @@ def _subsets(truth: Truth, head: str) -> dict[str, np.ndarray]:
 
 
 def paired_interval(
-    difference: np.ndarray,
-    videos: Sequence[str] | np.ndarray,
-    fold: np.ndarray,
-    *,
-    draws: int = 2000,
+    difference: np.ndarray, videos: Sequence[str] | np.ndarray, fold: np.ndarray, *, draws: int = 2000
 ) -> tuple[float, float]:
     """A 95% interval for the mean of each sample's `difference` between two models, in points.
 

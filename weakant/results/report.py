@@ -26,18 +26,11 @@ def render(
     counts = np.bincount(answers)
     recalls = [np.bincount(answers, hits(top, answers, k).mean(0)) / counts.clip(1) for k in (1, 5)]
     classes = [
-        {
-            "label": labels[c],
-            "count": counts[c],
-            "top1": 100 * recalls[0][c],
-            "top5": 100 * recalls[1][c],
-        }
+        {"label": labels[c], "count": counts[c], "top1": 100 * recalls[0][c], "top5": 100 * recalls[1][c]}
         for c in np.argsort(-counts, kind="stable")
         if counts[c]
     ]
-    wrong = Counter(
-        zip(np.broadcast_to(answers, right.shape)[~right], top[..., 0][~right], strict=True)
-    )
+    wrong = Counter(zip(np.broadcast_to(answers, right.shape)[~right], top[..., 0][~right], strict=True))
     confusions = [
         {
             "truth": labels[a],
@@ -48,10 +41,7 @@ def render(
         for (a, b), n in wrong.most_common(_CONFUSIONS)
     ]
     examples = {
-        name: [
-            _example(truth, predictions, n, pictures)
-            for n in _varied(np.flatnonzero(chosen), answers)
-        ]
+        name: [_example(truth, predictions, n, pictures) for n in _varied(np.flatnonzero(chosen), answers)]
         for name, chosen in (("Right", right[0]), ("Wrong", ~right[0]))
     }
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -76,9 +66,7 @@ def _varied(samples: np.ndarray, answers: np.ndarray) -> list[int]:
     return list(dict.fromkeys([*shuffled[firsts].tolist(), *shuffled.tolist()]))[:_EXAMPLES]
 
 
-def _example(
-    truth: Truth, predictions: dict[str, np.ndarray], n: int, pictures: Pictures
-) -> dict[str, Any]:
+def _example(truth: Truth, predictions: dict[str, np.ndarray], n: int, pictures: Pictures) -> dict[str, Any]:
     labels = truth.labels
     guesses = zip(predictions["action"][0, n], predictions["action_probability"][0, n], strict=True)
     return {

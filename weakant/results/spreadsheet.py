@@ -14,7 +14,5 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
     for row in rows:
-        writer.writerow(
-            "'" + c if isinstance(c, str) and c.startswith(_FORMULA) else c for c in row
-        )
+        writer.writerow("'" + c if isinstance(c, str) and c.startswith(_FORMULA) else c for c in row)
     return text.getvalue()

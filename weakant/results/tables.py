@@ -47,9 +47,7 @@ class Cell(NamedTuple):
 def as_markdown(title: str, source: str, lines: Sequence[Line], full: Result) -> str:
     measures = _measures(full)
     printed = any(line.printed for line in lines)
-    comparable = all(
-        _same_samples(line.result, full) for line in lines if isinstance(line.result, Result)
-    )
+    comparable = all(_same_samples(line.result, full) for line in lines if isinstance(line.result, Result))
     header = [""]
     for head, k in measures:
         header += [f"{head} {k}" if len(measures) > 2 else k, *["paper"] * printed]
@@ -70,13 +68,10 @@ def as_markdown(title: str, source: str, lines: Sequence[Line], full: Result) ->
                 rows[-1] += [f"{cell.majority:.2f}", f"{cell.markov:.2f}"]
             else:
                 rows[-1] += [
-                    f"{cell.difference:+.2f} [{cell.low:+.2f}, {cell.high:+.2f}]"
-                    * (line.result != full)
+                    f"{cell.difference:+.2f} [{cell.low:+.2f}, {cell.high:+.2f}]" * (line.result != full)
                 ]
     for name in ("majority", "markov") if comparable else ():
-        cells = (
-            [f"{getattr(cell, name):.2f}", *[""] * printed, ""] for cell in _cells(full, (), full)
-        )
+        cells = ([f"{getattr(cell, name):.2f}", *[""] * printed, ""] for cell in _cells(full, (), full))
         rows.append([f"*{name.capitalize()} baseline*", *(text for cell in cells for text in cell)])
     grid = [header, ["---"] * len(header), *(row + [""] * (len(header) - len(row)) for row in rows)]
     models = ", ".join(dict.fromkeys(full.metrics["models"].values())) or "imported features"
@@ -96,17 +91,13 @@ def as_table(lines: Sequence[Line], full: Result) -> str:
         [line.name, head, k, line.result.metrics["samples"], *cell]
         for line in lines
         if isinstance(line.result, Result)
-        for (head, k), cell in zip(
-            _measures(full), _cells(line.result, line.printed, full), strict=True
-        )
+        for (head, k), cell in zip(_measures(full), _cells(line.result, line.printed, full), strict=True)
     ]
     return as_csv(["row", "head", "measure", "samples", *Cell._fields], rows)
 
 
 def _measures(full: Result) -> list[tuple[str, str]]:
-    return [
-        (head, k) for k in ("top1", "top5") for head in ("verb", "action") if head in full.metrics
-    ]
+    return [(head, k) for k in ("top1", "top5") for head in ("verb", "action") if head in full.metrics]
 
 
 def _same_samples(result: Result, full: Result) -> bool:

@@ -16,7 +16,7 @@ from weakant.errors import WeakantError
 from weakant.machine import cores
 from weakant.video.timeline import Timeline
 
-MAX_SIDE_PX = 8192
+MAX_SIDE_PX, MAX_ASPECT = 8192, 16
 _INDEXED = {"mov", "matroska", "mpegts"}  # containers whose packets carry presentation times
 _FINE_TICK_S = 1 / 600
 _MISSING_END_S = 0.5  # a header may promise this much more than there is
@@ -76,9 +76,7 @@ def scan(path: Path) -> Timeline:
         counted = counted or not _increasing(stamps)
         if counted:
             if len(order) != len(stamps) or not _increasing(order):
-                raise WeakantError(
-                    f"{path} has no usable timestamps; convert it to MP4 with ffmpeg"
-                )
+                raise WeakantError(f"{path} has no usable timestamps; convert it to MP4 with ffmpeg")
             stamps, keys = order, []
 
     ticks = np.sort(np.array(stamps, np.int64))
@@ -146,9 +144,7 @@ class VideoFile:
     def _advance(self, index: int) -> bool:
         while self._index < index:
             self._index, self._frame = next(self._decoded, (len(self.timeline.stamps), None))
-            if (
-                frame := self._frame
-            ) is not None:  # a decoder paints over damage, up to the next keyframe
+            if (frame := self._frame) is not None:  # a decoder paints over damage, up to the next keyframe
                 self._damaged = frame.is_corrupt or (self._damaged and not frame.key_frame)
         return self._index == index and not self._damaged
 
@@ -209,6 +205,8 @@ def _display_size(path: Path, container: Any, stream: Any) -> tuple[int, int]:
     if frame is None:
         raise WeakantError(f"{path} has no frame that can be decoded")
     width = round(frame.width * (stream.sample_aspect_ratio or 1))
+    if max(width, frame.height) > MAX_ASPECT * min(width, frame.height):
+        raise WeakantError(f"{path} is {width}x{frame.height}; the limit on its shape is {MAX_ASPECT} to 1")
     return (frame.height, width) if _orientation(frame)[0] else (width, frame.height)
 
 

@@ -24,9 +24,7 @@ class Timeline:
 
     def on_screen(self, times_s: ArrayLike) -> np.ndarray:
         """The index of the frame that is shown at each time."""
-        return np.maximum(
-            np.searchsorted(self.times_s, np.add(times_s, self.slack_s), "right") - 1, 0
-        )
+        return np.maximum(np.searchsorted(self.times_s, np.add(times_s, self.slack_s), "right") - 1, 0)
 
     def span(self, window: Window) -> tuple[int, int]:
         """The first and the last frame of a window. None is at or after its end."""
@@ -37,9 +35,7 @@ class Timeline:
         """`count` frames equally spaced in time from the first to the last; one is the middle."""
         first, last = self.span(window)
         start, stop = self.times_s[first], self.times_s[last]
-        return np.minimum(
-            self.on_screen(start + fractions(count) * (stop - start) + self.slack_s), last
-        )
+        return np.minimum(self.on_screen(start + fractions(count) * (stop - start) + self.slack_s), last)
 
     def at_rate(self, window: Window, rate: float) -> np.ndarray:
         """The window's frames, thinned to `rate` a second. No frame is ever repeated.

@@ -61,13 +61,9 @@ def gpu_works(device: str) -> bool:
     pair = np.array([[128 + 100 * np.sin((x - dx) / 5) * np.cos(y / 4) for dx in (0, 1)]], np.uint8)
     try:
         difference_px = np.abs(on_gpu(pair, device) - on_cpu(pair[0])).mean()
-        reason = (
-            "" if difference_px < 0.05 else f"it is {difference_px:.2f} px from the CPU's answer"
-        )
+        reason = "" if difference_px < 0.05 else f"it is {difference_px:.2f} px from the CPU's answer"
     except Exception as error:  # a missing or mismatched CUDA toolkit fails in many ways
         reason = f"{type(error).__name__}: {str(error).strip()[:200]}"
     if reason:
-        print(
-            f"TV-L1 runs on the CPU, as the GPU kernel cannot be used ({reason})", file=sys.stderr
-        )
+        print(f"TV-L1 runs on the CPU, as the GPU kernel cannot be used ({reason})", file=sys.stderr)
     return not reason

@@ -32,9 +32,7 @@ class _Wide(types.Type):
 
 _lanes, _wide = _Lanes("lanes"), _Wide("wide")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
-register_model(_Wide)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOAT.as_pointer())
-)
+register_model(_Wide)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOAT.as_pointer()))
 
 
 def lowest(value: Any) -> float:

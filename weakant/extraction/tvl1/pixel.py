@@ -97,9 +97,7 @@ def primal(s: Any, g: Grid, y: int, x: int) -> Value:
     i, n = index(g, y, x), g.plane
     u, v, gx, gy = s[i + U * n], s[i + V * n], s[i + GX * n], s[i + GY * n]
     rho = s[i + RHO * n] + gx * u + gy * v
-    step = min(
-        max(rho / (gx * gx + gy * gy + f32(1e-7)), f32(-LAMBDA * THETA)), f32(LAMBDA * THETA)
-    )
+    step = min(max(rho / (gx * gx + gy * gy + f32(1e-7)), f32(-LAMBDA * THETA)), f32(LAMBDA * THETA))
     du = f32(THETA) * _divergence(s, i + PUX * n, i + PUY * n, g.pitch) - step * gx
     dv = f32(THETA) * _divergence(s, i + PVX * n, i + PVY * n, g.pitch) - step * gy
     s[i + U * n], s[i + V * n] = u + du, v + dv

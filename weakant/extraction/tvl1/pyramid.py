@@ -24,9 +24,7 @@ def solve(pairs: Array, device: ModuleType) -> Array:
     for frames in reversed(scales):
         state, image, grid = _lay_out(frames, device)
         if flow is not None:
-            image[:, : pixel.V + 1] = device.resize(
-                flow / pixel.SCALE_STEP, grid.height, grid.width
-            )
+            image[:, : pixel.V + 1] = device.resize(flow / pixel.SCALE_STEP, grid.height, grid.width)
         for _ in range(pixel.WARPS):
             device.refine(state, grid)
         flow = image[:, : pixel.V + 1]
