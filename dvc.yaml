@@ -104,7 +104,7 @@ stages:
       - data/proposals
       - data/crops
       - data/pose_filter
-    params: [task, timeline, motion, graph, model, train, i3d.weights, detect.weights, crops.weights, pose.weights]
+    params: [task, timeline, motion, graph, model, train, runtime.precision, i3d.weights, detect.weights, crops.weights, pose.weights]
     outs: [data/train, data/model]
 
   eval:

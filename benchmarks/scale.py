@@ -44,7 +44,13 @@ def watch(folder: Path, *command: str) -> tuple[float, float, float]:
 def train(folder: Path) -> None:
     """272 videos of 104 windows, cached for P up to 9 and K = 7; one epoch at K = 7 and P = 9."""
     random, frames, K = np.random.default_rng(0), 104 * 13, 7
-    changes = {"graph.K": 7, "graph.P": 9, "timeline.per_segment": 0.0, "train.rounds": 2, "train.max_epochs": 1}
+    changes = {
+        "graph.K": 7,
+        "graph.P": 9,
+        "timeline.per_segment": 0.0,
+        "train.rounds": 2,
+        "train.max_epochs": 1,
+    }
     values = presets.for_new_project(presets.Source("epic55"), "portable", folder)
     scaffold.create(folder, values | projects.keys(changes))
     project = open_project(str(folder))
@@ -70,7 +76,11 @@ def train(folder: Path) -> None:
         entries = {v: store.Entry(project.store / name / v, ".h5") for v in windows if name in arrays}
         store.publish(project.data / artifact.folder, {v: (e, e.make(write)) for v, e in entries.items()})
     ready = "from weakant.pipeline import project, train\nwith project.stage() as p: train.prepare(p)"
-    for name, arguments in {"until the first epoch": ["-c", ready], "train": ["-m", "stages.train"], "eval": ["-m", "stages.eval"]}.items():
+    for name, arguments in {
+        "until the first epoch": ["-c", ready],
+        "train": ["-m", "stages.train"],
+        "eval": ["-m", "stages.eval"],
+    }.items():
         seconds, _, peak = watch(folder, sys.executable, *arguments)
         print(f"{name}: {seconds:.0f} s, {peak:.1f} GB", flush=True)
 
@@ -87,9 +97,14 @@ def extract(folder: Path, clip: Path) -> None:
         source = presets.Source("table", project / "videos", project / "s.csv")
         scaffold.create(project, presets.for_new_project(source, None, project))
         seconds, cpu_s, peak = watch(project, "dvc", "repro", "i3d", "crops", "pose_filter")
-        kept = (p for part in ("data", ".weakant", ".dvc") for p in (project / part).rglob("*") if p.is_file())
+        kept = (
+            p for part in ("data", ".weakant", ".dvc") for p in (project / part).rglob("*") if p.is_file()
+        )
         disk = sum({path.stat().st_ino: path.stat().st_size for path in kept}.values()) / 1e9
-        print(f"{minutes} minutes: {seconds:.0f} s ({cpu_s:.0f} s of CPU), {peak:.1f} GB, {disk * 60 / minutes:.1f} GB of disk an hour", flush=True)
+        print(
+            f"{minutes} minutes: {seconds:.0f} s ({cpu_s:.0f} s of CPU), {peak:.1f} GB, {disk * 60 / minutes:.1f} GB of disk an hour",
+            flush=True,
+        )
 
 
 def main() -> None:

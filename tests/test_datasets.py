@@ -50,7 +50,7 @@ def test_mpii_frames_start_at_one_and_include_their_end(tmp_path):
     ]
     assert dataset.splits == [("subject 8", ["b"], ["a"])]
     without = read_annotations(of("mpii", tmp_path, test_subjects=[8], background=False), tmp_path)
-    assert [s.label for s in without.segments] == ["take & put", "cut"]
+    assert [s.label for s in without.segments] == ["", "take & put", "cut"]
     with pytest.raises(WeakantError, match="no subject 16"):
         read_annotations(of("mpii", tmp_path), tmp_path)
 

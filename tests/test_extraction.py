@@ -134,10 +134,13 @@ def test_motion_boundaries_ignore_a_moving_camera_and_find_an_edge():
 )
 def test_imported_features_are_pooled_inside_each_window(tmp_path, per, array, expected):
     np.save(tmp_path / "a.npy", array)
-    notes = {"rate": None, "duration_s": 3, "spans_s": [[0, 1.5], [1, 3]]}
+    notes = {"rate": 10, "duration_s": 3, "spans_s": [[0, 1.5], [1, 3]]}
     job = Job({"features": tmp_path / "a.npy"}, [(0, 1), (1, 3)], {}, {}, notes=notes)
     imported.write(job, tmp_path / "a.h5", per=per)
     assert artifacts.read_features(tmp_path / "a.h5")["features"][:, 0].tolist() == expected
+    np.save(tmp_path / "a.npy", array.T)
+    with pytest.raises(WeakantError, match=r"a\.npy"):
+        imported.write(job, tmp_path / "a.h5", per=per)
 
 
 def test_running_out_of_gpu_memory_shrinks_the_batch():

@@ -218,7 +218,7 @@ def test_a_submitted_uid_is_never_scored_from_its_own_frames(with_parts):
 
 def test_a_saved_model_loads_whole_and_a_damaged_one_is_named(with_parts, tmp_path):
     _, model = with_parts()
-    saving.save_model(tmp_path, model, {})
+    saving.save_model(tmp_path, model, {"networks": {}, "code": {}})
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.json", "model.safetensors"]
     assert same(model.state_dict(), saving.load_model(tmp_path)[0].state_dict())
     torch.save(model.state_dict(), tmp_path / "model.safetensors")  # a pickle is never opened

@@ -82,13 +82,16 @@ def test_the_command_needs_only_the_model_folder_and_renders(finished, tmp_path)
     assert "would overwrite the video" in run(tmp_path, *command, "--render", "new.mp4", fails=True)
 
 
-def test_other_weights_than_the_model_was_trained_with_are_refused(finished, tmp_path):
+def test_other_code_than_in_training_is_told_and_other_weights_are_refused(finished, tmp_path):
     saved = json.loads((finished / "data/model/model.json").read_text())
     saved["networks"]["i3d_flow"]["weights"]["weights"] = "0" * 64
+    saved["code"]["weakant.extraction.flow"] = "0"
     (tmp_path / "model.json").write_text(json.dumps(saved))
     (tmp_path / "model.safetensors").symlink_to(finished / "data/model/model.safetensors")
+    with pytest.warns(UserWarning, match="extraction code has changed"):
+        model = weakant.Anticipator.load(tmp_path)
     with pytest.raises(WeakantError, match="is not the inflated"):
-        weakant.Anticipator.load(tmp_path).predict(finished / "videos/cook1_1.mp4", 0, 1)
+        model.predict(finished / "videos/cook1_1.mp4", 0, 1)
 
 
 def test_the_public_names_load_without_torch(tmp_path):

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import miniatures
+from tests.support import miniatures, numbered
 from tests.support.projects import run, set_params, settings
 from weakant import WeakantError, params
+from weakant.pipeline.recipes import OUTS
 from weakant.projects import paper, presets
 from weakant.projects.experiments import changed
 
@@ -119,3 +120,19 @@ def test_prune_deletes_only_what_nothing_uses(project):
         miniatures.write_lines(store / "flow" / name / "artifact.zarr/c", ["x" * 10**6])
     assert "Pruned 2.0 MB" in run(project, "weakant", "store", "--prune")
     assert {entry / "manifest.json" for entry in store.glob("*/*") if entry.is_dir()} == used
+
+
+def test_videos_where_dvc_would_delete_them_are_refused(tmp_path, project):
+    numbered.write(tmp_path / "data/train/a.mp4")
+    miniatures.write_lines(tmp_path / "s.csv", ["video,start,stop,label", "a,0,1,cut"])
+    assert "would delete data/train" in run(tmp_path, "weakant", "init", ".", fails=True)
+    (project / "videos").rename(project / "data/train/videos")
+    set_params(project, {"data.videos": "data/train/videos"})
+    assert "which DVC deletes" in run(project, "dvc", "repro", fails=True)
+    assert (project / "data/train/videos/cook1_1.mp4").exists()
+
+
+def test_the_list_of_outs_covers_dvc_yaml():
+    stages = params.read_yaml(ROOT / "dvc.yaml")["stages"].values()
+    outs = [out for stage in stages for out in stage["outs"] + stage.get("metrics", [])]
+    assert {out if isinstance(out, str) else next(iter(out)) for out in outs} <= set(OUTS)

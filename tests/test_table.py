@@ -47,6 +47,9 @@ VARIANTS = {
     "other names": CLEAN.replace("start,stop,label", "begin,End (s),action"),
     "extra columns": "".join(f"{n},{line.strip()},note\n" for n, line in enumerate(LINES)),
     "unsorted and repeated": "".join([LINES[0], *LINES[:0:-1], *LINES]),
+    "notes of two lines": CLEAN.replace("label\n", "label,note\n").replace(
+        "3,wash up", '3,wash up,"a, b, c, d\nok"'
+    ),
     "no extension": CLEAN.replace(".mp4", "", 1),
     "clock times": CLEAN.replace("62.25", "01:02.25").replace(",2,", ",0:00:02,"),
     "decomposed accents": CLEAN.replace("è", "e\u0300"),

@@ -16,7 +16,7 @@ SEGMENTS = st.lists(
         st.sampled_from("vw"),
         st.integers(0, 16),
         st.integers(1, 8),
-        st.sampled_from("abc"),
+        st.sampled_from([*"abc", ""]),
     ),
     max_size=14,
 ).map(sorted)
@@ -31,7 +31,8 @@ def test_targets_and_windows_follow_their_definitions(segments, target):
     seen = task.observe(segments, protocol(target=target), history=2)
     for segment, observation in zip(segments, seen, strict=True):
         later = [i for i, s in enumerate(segments) if s.video == segment.video and s.start > segment.start]
-        fitting = [i for i in later if target == "next" or segments[i].label != segment.label]
+        labelled = [i for i in later if segments[i].label and segment.label]
+        fitting = [i for i in labelled if target == "next" or segments[i].label != segment.label]
         assert observation.target == (fitting[0] if fitting else -1)
         assert observation.window == (segment.start, min([segment.stop, *(segments[i].start for i in later)]))
         for j in observation.history:
@@ -54,7 +55,7 @@ def test_nothing_inside_the_gap_is_seen(segments):
 
 @given(SEGMENTS)
 def test_windows_do_not_depend_on_labels(segments):
-    renamed = sorted(s._replace(label={"a": "z", "b": "z", "c": "a"}[s.label]) for s in segments)
+    renamed = sorted(s._replace(label={"a": "z", "b": "z", "c": "a", "": ""}[s.label]) for s in segments)
     timeline = Timeline(window_s=2, per_segment=1.5)
     assert task.windows(segments, DEFAULT, timeline) == task.windows(renamed, DEFAULT, timeline)
 
@@ -110,7 +111,7 @@ def test_one_video_is_split_into_stretches_that_share_no_frame(name):
     for fold in found:
         assert len(fold.train) >= 20
         for i in fold.train:
-            assert seen[i].target not in fold.test
+            assert not {seen[i].target, seen[i].current} & set(fold.test)
             for a, b in ((seen[i].window, seen[j].window) for j in fold.test):
                 assert not (a and b) or a[1] <= b[0] or b[1] <= a[0]
 

@@ -33,7 +33,8 @@ def _file(module: str) -> Path | None:
 @cache
 def _summary(module: str) -> tuple[str, list[str]]:
     path = _file(module)
-    assert path is not None, module
+    if path is None:
+        return "", []
     code, names = remembered("code", path, _parse)
     imports = [f"{base}.{name}" if _file(f"{base}.{name}") else base for base, name in names]
     templates = [file.read_text("utf-8") for file in sorted(path.parent.glob(f"{path.stem}.html*"))]

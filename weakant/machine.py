@@ -4,6 +4,7 @@ import ctypes.util
 import os
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ def cores() -> int:
     return max(1, min(allowed or 1, int(asked))) if asked.isdigit() else allowed or 1
 
 
+@cache
 def gpus() -> int:
     """The number of usable CUDA devices. Without a driver, torch is not even imported."""
     if not (ctypes.util.find_library("cuda") or ctypes.util.find_library("nvcuda")):
@@ -28,6 +30,10 @@ def gpus() -> int:
     import torch
 
     return torch.cuda.device_count()
+
+
+def choose_device(device: str) -> str:
+    return device if device != "auto" else "cuda" if gpus() else "cpu"
 
 
 def check_device(device: str) -> None:

@@ -90,10 +90,8 @@ def _dialects(path: Path) -> Iterator[Iterator[list[str]]]:
         try:
             for cells in reader:
                 # A quote that is never closed would swallow the rows below it without a word.
-                if any(
-                    "\n" in cell and cell.count(separator) >= 3 * cell.strip().count("\n") > 0
-                    for cell in cells
-                ):
+                below = (line for cell in cells if "\n" in cell for line in cell.splitlines()[1:])
+                if any(line.count(separator) >= 3 and re.search(r"\d.*\d", line) for line in below):
                     raise csv.Error("a quote that was opened above is not closed")
                 yield cells
         except csv.Error as error:

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from weakant.annotations import times
-from weakant.annotations.cells import read_rows
+from weakant.annotations.cells import Row, read_rows
 from weakant.annotations.records import Dataset, Media, Request, Segment
+from weakant.errors import WeakantError
 
 # The split of RULSTM (Furnari and Farinella, 2019), which the paper follows (section 4.1).
 VALIDATION_VIDEOS = frozenset(
@@ -40,14 +41,15 @@ def read_100(request: Request) -> Dataset:
     if train := (request.require if request.probe else request.find)("EPIC_100_train.csv"):
         segments += _segments(request, train, "train", names)
 
-    def listed(name: str, column: str) -> list[str]:
-        return [row.cells[column] for row in read_rows(request.require(name), {column: []}, [column])]
+    def listed(name: str, column: str) -> list[Row]:
+        return read_rows(request.require(f"EPIC_100_{name}.csv"), {column: []}, [column])
 
-    subsets: dict[str, list] = {
-        "unseen": listed("EPIC_100_unseen_participant_ids_validation.csv", "participant_id"),
-        "tail_verbs": [int(verb) for verb in listed("EPIC_100_tail_verbs.csv", "verb")],
-        "tail_nouns": [int(noun) for noun in listed("EPIC_100_tail_nouns.csv", "noun")],
-    }
+    unseen = listed("unseen_participant_ids_validation", "participant_id")
+    subsets: dict[str, list] = {"unseen": [row.cells["participant_id"] for row in unseen]}
+    for part in "verb", "noun":
+        subsets[f"tail_{part}s"] = [
+            _number(row, part, f"tail_{part}s") for row in listed(f"tail_{part}s", part)
+        ]
     origin = str(path.with_name("EPIC_100_*.csv"))
     return Dataset(segments, subsets=subsets, media=_media(request), origin=origin)
 
@@ -56,7 +58,15 @@ def _class_names(request: Request, name: str) -> dict[int, str]:
     columns = {"id": ["verb_id", "noun_id"], "key": ["class_key"]}
     path = request.find(name)
     rows = read_rows(path, columns, columns) if path else []
-    return {int(row.cells["id"]): row.cells["key"] for row in rows}
+    return {_number(row, "id", name): row.cells["key"] for row in rows}
+
+
+def _number(row: Row, column: str, table: str) -> int:
+    if not row.cells[column].isdecimal():
+        raise WeakantError(
+            f"{table}, row {row.number}: {row.cells[column]!r} should be the number of a class"
+        )
+    return int(row.cells[column])
 
 
 def _segments(request: Request, path: Path, split: str, names: list[dict[int, str]] | None) -> list[Segment]:

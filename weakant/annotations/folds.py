@@ -51,7 +51,7 @@ def make_folds(dataset: Dataset, seen: Sequence[Observation]) -> list[Fold]:
 def apart(
     segments: Sequence[Segment], seen: Sequence[Observation], others: Sequence[Observation]
 ) -> np.ndarray:
-    """Which of `seen` share neither a frame nor their target with `others`: bool[len(seen)]."""
+    """Which of `seen` share neither a frame nor a labelled segment with `others`: bool[len(seen)]."""
     taken: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for other in others:
         taken[segments[other.segment].video] += [other.window] if other.window else []
@@ -62,7 +62,10 @@ def apart(
         if (video := segments[observation.segment].video) not in spans:
             return True
         (starts, ends), (start, end) = spans[video], observation.window or (0, 0)
-        return observation.target not in theirs and not ((starts < end) & (start < ends)).any()
+        return (
+            theirs.isdisjoint((observation.target, observation.current))
+            and not ((starts < end) & (start < ends)).any()
+        )
 
     return np.array([is_apart(observation) for observation in seen], bool)
 

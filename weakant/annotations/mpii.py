@@ -27,12 +27,11 @@ def read(request: Request) -> Dataset:
             continue
         if video not in rates:
             rates[video] = _RATE
-            if request.probe and folder and (found := folder.matches(video)):
-                media[video] = Media(folder.root / found[0])
-                rates[video] = request.probe(folder.root / found[0])[1]
-        if data.background or label != _BACKGROUND:
-            start, stop = ((first - 1) / rates[video], last / rates[video])  # from 1, the end inclusive
-            segments.append(Segment(video, start, stop, name, str(subject), row=number))
+            if request.probe and folder and (file := request.video(folder, video)):
+                media[video], rates[video] = Media(file), request.probe(file)[1]
+        start, stop = (first - 1) / rates[video], last / rates[video]  # from 1, the end inclusive
+        name = name if data.background or label != _BACKGROUND else ""
+        segments.append(Segment(video, start, stop, name, str(subject), row=number))
 
     subjects = {segment.video: int(segment.subject) for segment in segments}
     if unknown := set(data.test_subjects) - set(subjects.values()):

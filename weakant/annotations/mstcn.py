@@ -3,6 +3,7 @@
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 
+from weakant.annotations.cells import read_text
 from weakant.annotations.folder import Folder
 from weakant.annotations.records import Dataset, Media, Request, Segment, Split
 from weakant.errors import WeakantError
@@ -22,17 +23,20 @@ def read(request: Request) -> Dataset:
         features = root / "features" / f"{video}.npy"
         if request.probe and folder:
             # 50 Salads and GTEA name videos as their labels; Breakfast nests P03/cam01/P03_tea.
-            found = folder.matches(video) or folder.matches(video.replace("_", "/", 2))
-            file = folder.root / found[0] if found else None
+            file = request.video(folder, video, video.replace("_", "/", 2))
             rate = _label_rate(request, path, len(labels), *request.probe(file)) if file else _RATE
-            media[video] = Media(file, None, features if features.is_file() else None, rate)
+            media[video] = Media(
+                file, None, features if features.is_file() else None, rate, len(labels) / rate
+            )
         first = 0
         for label, run in groupby(labels):
             after = first + len(list(run))
             if label not in classes:
                 request.faults.append(f"{path.name}, line {first + 1}: {label!r} is not in mapping.txt")
-            if request.params.data.background or label not in _BACKGROUND:
-                segments.append(Segment(video, first / rate, after / rate, label, row=first + 1))
+            counts = request.params.data.background or label not in _BACKGROUND
+            segments.append(
+                Segment(video, first / rate, after / rate, label if counts else "", row=first + 1)
+            )
             first = after
 
     splits = []
@@ -49,7 +53,7 @@ def read(request: Request) -> Dataset:
 def _label_rate(request: Request, path: Path, count: int, duration_s: float, rate: float) -> float:
     """Labels are for every frame of the video, or for every second, third or fourth."""
     for step in range(1, 5):
-        if abs(count * step / rate - duration_s) <= max(1, 0.05 * duration_s):
+        if abs(count * step / rate - duration_s) <= max(1, 0.02 * duration_s):
             return rate / step
     request.faults.append(
         f"{path.name} has {count} labels, but its video has about {duration_s * rate:.0f} frames"
@@ -58,7 +62,7 @@ def _label_rate(request: Request, path: Path, count: int, duration_s: float, rat
 
 
 def _lines(path: Path) -> list[str]:
-    return [line.strip() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
 def _bundle(path: Path) -> list[str]:

@@ -1,10 +1,13 @@
 """The record that every dataset is read into, and what its reader is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from weakant.annotations.folder import Folder
 from weakant.errors import WeakantError
 from weakant.params import Params
 
@@ -15,13 +18,33 @@ class Segment(NamedTuple):
     video: str
     start: float  # seconds from the video's first frame
     stop: float
-    label: str  # empty in a challenge's test set
+    label: str  # empty in a challenge's test set, and for background that is not to count
     subject: str = ""
     split: str = ""  # train, val, test, or a test set of a challenge
     verb: int = -1  # class numbers, where the dataset has them
     noun: int = -1
     uid: str = ""
     row: int = 0  # in the annotation file, for messages
+
+
+class Action(NamedTuple):
+    label: str
+    verb: int = -1
+    noun: int = -1
+
+
+def actions_of(segments: Sequence[Segment]) -> list[Action]:
+    """The classes of a dataset. Their places in this list are their numbers everywhere."""
+    return sorted({Action(s.label, s.verb, s.noun) for s in segments if s.label})
+
+
+def classes_of(segments: Sequence[Segment]) -> dict[str, np.ndarray]:
+    """For each head, the class of each segment. One more entry makes the index -1 give -1."""
+    number: dict[tuple, int] = {action: n for n, action in enumerate(actions_of(segments))}
+    classes = {"action": [number.get((s.label, s.verb, s.noun), -1) for s in segments]}
+    if any(segment.verb >= 0 for segment in segments):
+        classes |= {"verb": [s.verb for s in segments], "noun": [s.noun for s in segments]}
+    return {head: np.array([*values, -1]) for head, values in classes.items()}
 
 
 class Split(NamedTuple):
@@ -39,8 +62,12 @@ class Media:
     video: Path | None = None  # or a tar of its frames
     flow: Path | None = None  # a tar of published flow
     features: Path | None = None  # a .npy of published features
-    features_rate: float | None = None  # its frames a second, if they do not just span the video
+    features_rate: float | None = None  # frames a second; the video's, unless the dataset says
     duration_s: float | None = None
+
+    @property
+    def files(self) -> dict[str, Path]:
+        return {kind: path for kind, path in vars(self).items() if isinstance(path, Path)}
 
 
 @dataclass
@@ -89,6 +116,13 @@ class Request:
         """A file or folder of a download, in `data.root` or up to two folders below it."""
         root = self.path("root")
         return next((p for up in ("", "*/", "*/*/") for p in sorted(root.glob(up + name))), None)
+
+    def video(self, folder: Folder, *names: str) -> Path | None:
+        """The one video that goes by the first of these names that any does."""
+        found = next(filter(None, map(folder.matches, names)), [])
+        if len(found) > 1:
+            self.faults.append(f"{names[0]} could be {' or '.join(found)}; keep only one of them")
+        return folder.root / found[0] if found else None
 
     def require(self, name: str) -> Path:
         found = self.find(name)

@@ -39,7 +39,9 @@ def read_with_media(params: Params, base: Path, probe: Probe) -> tuple[Dataset, 
                 request.faults.append(f"{video}: {lacking} (data.partial: true would leave it out)")
             continue
         try:
-            files.duration_s = probe(files.video)[0] if files.video else None
+            if files.video:
+                files.duration_s, rate = probe(files.video)
+                files.features_rate = files.features_rate or rate
             media[video], durations[video] = files, files.duration_s or float("inf")
         except WeakantError as error:
             request.faults.append(str(error))
@@ -55,7 +57,7 @@ def read_with_media(params: Params, base: Path, probe: Probe) -> tuple[Dataset, 
         elif end is not None:
             clamped += segment.stop > end + 1e-3
             segments.append(segment._replace(stop=min(segment.stop, round(end, 6))))
-    absent = [s for s in dataset.segments if not s.label and s.video not in media]
+    absent = [s for s in dataset.segments if s.uid and not s.label and s.video not in media]
     dataset = replace(dataset, segments=segments, media=media, absent=absent)
     counts = {"clamped_segments": clamped, "missing_videos": len(videos) - len(media)}
     return _checked(dataset, request), counts
@@ -78,7 +80,7 @@ def _checked(dataset: Dataset, request: Request) -> Dataset:
 def _needed(found: Media, video: str, request: Request) -> tuple[Media, str]:
     """Those of a video's files that the parameters call for, and which of them is lacking."""
     params, streams = request.params, request.params.cached_streams
-    files = Media(found.video, features_rate=found.features_rate)
+    files = replace(found, flow=None, features=None)
     if not found.video and params.reads_video:
         return files, "its video was not found"
     if (

@@ -12,6 +12,7 @@ from weakant.annotations.records import Segment
 from weakant.params import Task, Timeline
 from weakant.video.timeline import Window
 
+TOP = 5  # guesses that a prediction has
 _SHORTEST_S = 0.001  # a window that ends earlier than this has no frame before its end
 _GOLDEN = 0.618034  # its multiples spread evenly over (0, 1)
 
@@ -62,7 +63,7 @@ def slide(segments: Sequence[Segment], task: Task, timeline: Timeline) -> list[O
     for first, video in _by_video(segments):
         starts = [segment.start for segment in video]
         targets = _targets(video, task)
-        for k in range(round(len(video) * timeline.per_segment) if video[0].label else 0):
+        for k in range(round(len(video) * timeline.per_segment) if any(s.label for s in video) else 0):
             i = min(int((k + 0.5) / timeline.per_segment), len(video) - 1)
             later = bisect_right(starts, starts[i])
             until = starts[later] if later < len(video) else video[i].stop
@@ -92,16 +93,16 @@ def _by_video(segments: Sequence[Segment]) -> Iterator[tuple[int, list[Segment]]
 
 
 def _targets(video: list[Segment], task: Task) -> list[int]:
-    """For each segment, the first that starts strictly later (and has another label), or -1."""
-    count = len(video)
-    other = [count] * (count + 1)  # the first segment after j whose label differs from j's
+    """For each segment, the first labelled one that starts strictly later (and has another label), or -1."""
+    places = [i for i, segment in enumerate(video) if segment.label]
+    labels, starts, count = [video[i].label for i in places], [video[i].start for i in places], len(places)
+    other = [count] * count  # the first after j whose label differs from j's
     for j in reversed(range(count - 1)):
-        other[j] = j + 1 if video[j + 1].label != video[j].label else other[j + 1]
-    starts = [segment.start for segment in video]
+        other[j] = j + 1 if labels[j + 1] != labels[j] else other[j + 1]
     targets = []
     for segment in video:
         j = bisect_right(starts, segment.start)
-        if task.target == "next_different" and j < count and video[j].label == segment.label:
+        if task.target == "next_different" and j < count and labels[j] == segment.label:
             j = other[j]
-        targets.append(j if j < count else -1)
+        targets.append(places[j] if j < count else -1)
     return targets

@@ -68,13 +68,15 @@ def use(
 
 def _summary(settings: "Params", folder: Path) -> str:
     """Read the annotations now, so that a wrong path or a bad table changes nothing."""
-    from weakant.annotations.records import Request
     from weakant.annotations.sources import read_annotations
+    from weakant.pipeline import ingest
+    from weakant.pipeline.project import Project
 
-    if settings.data.source == "table":
-        if not settings.data.videos:
-            raise WeakantError("--segments needs --videos DIR, the folder that holds the videos")
-        Request(settings, folder).path("videos")
-    segments = read_annotations(settings, folder).segments
+    if settings.data.source != "table":  # a download may still be under way
+        segments = read_annotations(settings, folder).segments
+    elif settings.data.videos:
+        segments = ingest.read(Project(folder, folder, settings))[0].segments
+    else:
+        raise WeakantError("--segments needs --videos DIR, the folder that holds the videos")
     videos, classes = {s.video for s in segments}, {s.label for s in segments}
     return f"{len(segments):,} segments of {len(classes):,} classes in {len(videos):,} videos."

@@ -50,7 +50,7 @@ def samples(
         return
     counts = {
         "videos": len({segment.video for segment in found}),
-        "segments": len(found),
+        "segments": sum(bool(segment.label) for segment in found),
         "classes": len(truth.labels),
         "samples": len(learned),
         "scored": len(truth.samples),

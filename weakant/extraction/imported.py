@@ -10,6 +10,8 @@ from weakant.extraction import artifacts
 from weakant.extraction.job import Job
 from weakant.video.timeline import Timeline
 
+_SPARSEST = 16  # frames to a column
+
 
 def write(job: Job, out: Path, *, per: str) -> None:
     path = job.files["features"]
@@ -29,12 +31,15 @@ def write(job: Job, out: Path, *, per: str) -> None:
 
 def _by_frame(job: Job, path: Path, array: np.ndarray) -> np.ndarray:
     """The mean of the columns of [D, frames] that lie in each window."""
-    count, end_s = array.shape[1], job.notes["spans_s"][-1][1]
-    rate = job.notes["rate"] or count / (job.notes["duration_s"] or end_s)
-    if count / rate < end_s - 1:
+    count, rate = array.shape[1], job.notes["rate"]
+    expected = job.notes["duration_s"] * rate
+    step = min(max(round(expected / count), 1), _SPARSEST)
+    if abs(count * step - expected) > rate:
         raise WeakantError(
-            f"{path} is {list(array.shape)}, but should be [D, frames] with {end_s * rate:.0f} frames"
+            f"{path} is {list(array.shape)}, but should be [D, frames], with a column for each of "
+            f"{expected:.0f} frames or for every few. For a row a segment, set data.features_per: segment"
         )
+    rate /= step
     frames = np.arange(count)
     timeline = Timeline(frames / rate, frames, frames, count / rate, 1e-6, 0, 0)
     spans = map(timeline.span, job.windows)

@@ -2,24 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from weakant.annotations.records import Segment
+from weakant.annotations.records import Segment, classes_of
 from weakant.annotations.task import Observation
 from weakant.video.timeline import Window
-
-
-class Action(NamedTuple):
-    label: str
-    verb: int = -1
-    noun: int = -1
-
-
-def actions_of(segments: Sequence[Segment]) -> list[Action]:
-    """The classes of a dataset, in the order of their numbers."""
-    return sorted({Action(s.label, s.verb, s.noun) for s in segments if s.label})
 
 
 @dataclass(frozen=True)
@@ -37,8 +26,7 @@ class Examples:
         row_of: Mapping[tuple[str, Window], int],
         length: int = 1,
     ) -> Self:
-        number = {action.label: n for n, action in enumerate(actions_of(segments))}
-        classes = np.array([number.get(segment.label, -1) for segment in segments] + [-1])
+        classes = classes_of(segments)["action"]
         rows, wait_s = np.full((len(seen), length), -1), np.full(len(seen), np.nan, np.float32)
         for n, observation in enumerate(seen):
             if observation.window:

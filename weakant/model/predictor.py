@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from weakant.model.examples import Action
+from weakant.annotations.records import Action
 from weakant.model.inputs import Standardise
 from weakant.model.network import WIDTH, Features, Network, fc
 from weakant.params import Params

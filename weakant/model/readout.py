@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from weakant.model.examples import Action, Examples
+from weakant.annotations.records import Action
+from weakant.model.examples import Examples
 from weakant.model.network import Features
 from weakant.model.predictor import Predictor
 from weakant.model.training import wait_loss

@@ -7,17 +7,17 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from weakant import params
+from weakant.annotations.records import Action
 from weakant.errors import WeakantError
 from weakant.files import check_format, read_json, write_json
-from weakant.model.examples import Action
 from weakant.model.predictor import Predictor
 
 FORMAT = 1
 _NOT_OF_THE_MODEL = {"data", "demo", "cache", "runtime"}
 
 
-def save_model(folder: Path, predictor: Predictor, networks: dict[str, Any]) -> None:
-    """`networks` says which pretrained weights made the features that the model learned from."""
+def save_model(folder: Path, predictor: Predictor, extraction: dict[str, Any]) -> None:
+    """`extraction` has the `networks` and the `code` that made the features it learned from."""
     settings = predictor.params.model_dump(exclude=_NOT_OF_THE_MODEL)
     settings["cache"] = {"modalities": []}
     settings["runtime"] = {"precision": predictor.params.runtime.precision}
@@ -26,7 +26,7 @@ def save_model(folder: Path, predictor: Predictor, networks: dict[str, Any]) -> 
         "classes": [action._asdict() for action in predictor.actions],
         "sizes": predictor.sizes,
         "params": settings,
-        "networks": networks,
+        **extraction,
     }
     write_json(folder / "model.json", description, indent=1)
     (folder / "model.safetensors").write_bytes(save(predictor.state_dict()))
@@ -42,6 +42,6 @@ def load_model(folder: Path) -> tuple[Predictor, dict[str, Any]]:
         actions = [Action(**action) for action in saved["classes"]]
         predictor = Predictor(params.check(saved["params"], origin=str(path)), actions, saved["sizes"])
         predictor.load_state_dict(load_file(folder / "model.safetensors"))
-        return predictor.eval(), saved["networks"]
-    except (ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        return predictor.eval(), {name: saved[name] for name in ("networks", "code")}
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise WeakantError(f"the model in {folder} is damaged: {str(error)[:200]}") from None

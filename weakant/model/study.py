@@ -10,17 +10,16 @@ from tqdm import tqdm
 
 from weakant import processes
 from weakant.annotations import folds, task
-from weakant.annotations.records import Dataset
+from weakant.annotations.records import Dataset, actions_of
+from weakant.annotations.task import TOP
 from weakant.machine import cores
-from weakant.model.examples import Examples, actions_of
+from weakant.model.examples import Examples
 from weakant.model.network import Features
 from weakant.model.predictor import Predictor
 from weakant.model.readout import fit_readout
 from weakant.model.training import Epoch, best_epoch, fit
 from weakant.params import Params
 from weakant.video.timeline import Window
-
-TOP = 5
 
 
 @dataclass

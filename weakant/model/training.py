@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from weakant.annotations.records import Action
 from weakant.errors import WeakantError
-from weakant.model.examples import Action, Examples
+from weakant.model.examples import Examples
 from weakant.model.network import Features, Network
 from weakant.model.predictor import Predictor, fuse_rows, take
 from weakant.networks.runtime import Runtime

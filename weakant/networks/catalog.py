@@ -1,5 +1,6 @@
 """Every pretrained network by role and name, and where its weights come from. Imports no torch."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -151,6 +152,7 @@ def choose(role: str, section: Pretrained, root: Path, stream: str = "") -> Choi
         wanted = found.files(path if local else name, stream)
         if isinstance(section, Pose) and section.model == "mmpose":
             wanted["config"] = mmpose_config(section.config or _MMPOSE.get(name, ("",))[0], root)
+            wanted |= {f"base {n}": base for n, base in enumerate(_bases(_present(wanted["config"])))}
             local = local or section.config is not None
         files = {key: _present(file) for key, file in wanted.items()}
     except WeakantError as error:
@@ -179,3 +181,11 @@ def mmpose_config(name: str, root: Path) -> Path:
     for path in shipped.glob(f"*/*/{Path(name).name.removesuffix('.py')}.py"):
         return path
     raise WeakantError(f"pose.config should be a file or the name of an mmpose config; got {name!r}")
+
+
+def _bases(config: Path) -> list[Path]:
+    """The configs that an mmpose config builds on, which shape the poses as much as it does."""
+    match = re.search(r"^_base_\s*=\s*(\[[^]]*]|.*)", config.read_text("utf-8"), re.MULTILINE)
+    names = re.findall(r"""["']([^"':]+)["']""", match[1]) if match else []
+    paths = [_present(config.parent / name) for name in names]
+    return [found for path in paths for found in (path, *_bases(path))]

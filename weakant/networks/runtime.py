@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from weakant.errors import WeakantError
-from weakant.machine import cores
+from weakant.machine import choose_device, cores
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BATCHES_AT_A_TIME = 4  # at most, to bound memory
@@ -29,9 +29,7 @@ class Runtime:
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto", batch_size: int | str = "auto") -> Self:
         """Resolve the `runtime` parameters on this machine."""
-        if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
-        chosen = torch.device(device)
+        chosen = torch.device(choose_device(device))
         if chosen.type == "cuda":
             dtype = torch.float16
             torch.cuda.set_device(chosen.index or 0)

@@ -4,8 +4,8 @@ It imports no torch, and reads a video only when the file has changed, so it is 
 """
 
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from weakant.networks import use
 from weakant.params import Runtime
 from weakant.pipeline import store
 from weakant.pipeline.project import Project
-from weakant.pipeline.recipes import ARTIFACTS
+from weakant.pipeline.recipes import ARTIFACTS, OUTS
 
 
 def run(project: Project) -> None:
@@ -33,7 +33,7 @@ def run(project: Project) -> None:
 
 def write(project: Project) -> tuple[Dataset, dict[str, int]]:
     out = project.data / "ingest"
-    dataset, counts = _read(project)
+    dataset, counts = read(project)
     write_json(out / "dataset.json", dataset.to_json() | {"counts": counts})
     _write_videos(project, dataset)
     write_json(out / "extraction.json", _extraction(project), indent=1)
@@ -42,14 +42,30 @@ def write(project: Project) -> tuple[Dataset, dict[str, int]]:
     return dataset, counts
 
 
-def _read(project: Project) -> tuple[Dataset, dict[str, int]]:
+def read(project: Project) -> tuple[Dataset, dict[str, int]]:
+    """The dataset, checked against its files, and counts of what was adjusted."""
     params = project.params
     if params.data.segments and (snapshot := project.folder / params.data.segments).is_file():
         # A queued experiment reads a table that git tracks as it was when it was queued.
         data = params.data.model_copy(update={"segments": str(snapshot)})
         params = params.model_copy(update={"data": data})
     question = f"probe {fingerprint.of_code('weakant.video.source')}"
-    return sources.read_with_media(params, project.root, lambda path: remembered(question, path, _probe))
+    dataset, counts = sources.read_with_media(
+        params, project.root, lambda path: remembered(question, path, _probe)
+    )
+    _check_not_in_outs(
+        project, [Path(dataset.origin), *(p for m in dataset.media.values() for p in m.files.values())]
+    )
+    return dataset, counts
+
+
+def _check_not_in_outs(project: Project, paths: Iterable[Path]) -> None:
+    outs = {(project.root / out).resolve() for out in OUTS}
+    for path in paths:
+        for out in outs.intersection(path.resolve().parents):
+            raise WeakantError(
+                f"{path} is in {out}, which DVC deletes when it runs a stage; move it elsewhere"
+            )
 
 
 def _probe(path: Path) -> tuple[float, float]:
@@ -65,7 +81,7 @@ def _write_videos(project: Project, dataset: Dataset) -> None:
         spans.setdefault(segment.video, []).append((segment.start, segment.stop))
     videos, locations = {}, {}
     for video, media in dataset.media.items():
-        files = {kind: path for kind, path in asdict(media).items() if isinstance(path, Path)}
+        files = media.files
         notes: dict[str, Any] = {}
         if media.features:
             notes = {"rate": media.features_rate, "duration_s": media.duration_s, "spans_s": spans[video]}
@@ -86,6 +102,7 @@ def _extraction(project: Project) -> dict[str, Any]:
     }
     for name, network in use.uses(project.params).items():
         choice = network.choose(project.root)
+        _check_not_in_outs(project, choice.files.values())
         found[name]["network"] = {
             "model": network.section.model,
             "code": fingerprint.of_code(choice.module),

@@ -91,3 +91,9 @@ ARTIFACTS = {
     "pose_filter": Artifact("pose_filter", ".h5", "pose_filter", ("pose",), _pose_filter, ()),
 }
 OF_STREAM = {"flow": "i3d_flow", "rgb": "i3d_rgb", "mbh": "mbh", "imported": "imported"}
+# What DVC deletes and makes again, in a project.
+OUTS = [
+    *(f"data/{name}" for name in ("ingest", "plan", "i3d", "train", "model", "eval")),
+    *(f"data/{artifact.folder}" for artifact in ARTIFACTS.values()),
+    *(f"metrics/{name}" for name in ("eval.json", "curves.csv", "confusion.csv")),
+]

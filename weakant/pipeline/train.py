@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
+from weakant import fingerprint
 from weakant.extraction.artifacts import write_features
 from weakant.files import write_json
 from weakant.model.saving import save_model
 from weakant.model.study import Run, Study
-from weakant.networks import use
+from weakant.networks import catalog, use
 from weakant.networks.runtime import Runtime
 from weakant.pipeline.features import gather
 from weakant.pipeline.project import Project
+from weakant.pipeline.recipes import ARTIFACTS, OF_STREAM
 from weakant.results import submission
 
 
@@ -36,7 +38,8 @@ def run(project: Project) -> None:
     ]
     write_json(out / "curves.json", curves)
     predictor = study.final(runs)
-    save_model(project.data / "model", predictor, _networks(project, project.data / "model"))
+    folder = project.data / "model"
+    save_model(folder, predictor, {"networks": _networks(project, folder), "code": _code(project)})
     if project.params.data.challenge:
         submission.write(out / "submission.zip", study, predictor, project.dataset().absent)
 
@@ -58,12 +61,25 @@ def _networks(project: Project, folder: Path) -> dict[str, Any]:
     networks = {}
     for name, network in use.read_by_model(project.params).items():
         choice = network.choose(project.root)
-        own = {key: f"{name}/{path.name}" for key, path in choice.files.items() if choice.local}
+        kept = {"weights", "config"} if choice.local else set()
+        own = {key: f"{name}/{path.name}" for key, path in choice.files.items() if key in kept}
         for key, place in own.items():
             _copy(choice.files[key], folder / place)
         files = {key: folder / place for key, place in own.items()} or choice.files
         networks[name] = {"title": choice.title, "weights": use.digests(files), "own": own}
     return networks
+
+
+def _code(project: Project) -> dict[str, str]:
+    """The fingerprint of each module that helped to make the features."""
+    params = project.params
+    names = [OF_STREAM[stream] for stream in params.motion.streams if params.model.uses("motion")]
+    names += ["crops"] * params.model.uses("appearance") + ["pose_filter"] * params.model.uses("pose")
+    for name in names:  # grows as it goes, to take in the inputs of inputs
+        names += ARTIFACTS[name].inputs
+    modules = {f"weakant.extraction.{ARTIFACTS[name].module}" for name in names}
+    modules |= {catalog.entry(n.role, n.section.model).module for n in use.read_by_model(params).values()}
+    return {module: fingerprint.of_code(module) for module in sorted(modules)}
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -1,5 +1,6 @@
 """Predict the next action in any video, from a trained model's folder alone."""
 
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from weakant import params
+from weakant import fingerprint, params
 from weakant.annotations.sources import MAX_OVERRUN_S
+from weakant.annotations.task import TOP
 from weakant.errors import WeakantError
 from weakant.machine import check_device
 from weakant.model.predictor import Predictor
@@ -22,7 +24,6 @@ from weakant.networks.runtime import Runtime
 from weakant.prediction.observer import Observer, Sight
 from weakant.video.timeline import Window
 
-TOP = 5
 _SHORTEST_S = 0.01
 
 
@@ -63,11 +64,17 @@ class Anticipator:
         """Open a model that `dvc repro` wrote, such as `data/model`. No code in it is run."""
         params.check({"runtime": {"device": device}}, origin="this device")
         check_device(device)
-        predictor, weights = load_model(Path(folder))
+        predictor, extraction = load_model(Path(folder))
+        if any(fingerprint.of_code(module) != code for module, code in extraction["code"].items()):
+            warnings.warn(
+                f"weakant's extraction code has changed since {folder} was trained, so features may "
+                "differ from those that it learned; `dvc repro` trains it again",
+                stacklevel=2,
+            )
         if predictor.params.model.uses("motion") and predictor.params.motion.modality == "imported":
             raise WeakantError(f"{folder} learned from imported features, which weakant cannot compute")
         runtime = Runtime.choose(device, predictor.params.runtime.precision)
-        return cls(Path(folder), predictor.to(runtime.device), weights, runtime)
+        return cls(Path(folder), predictor.to(runtime.device), extraction["networks"], runtime)
 
     def predict(
         self, video: str | Path, start_s: float, stop_s: float, *, earlier: Sequence[Window] = ()

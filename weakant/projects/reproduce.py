@@ -53,8 +53,10 @@ def _obstacle(project: Project, row: paper.Row) -> str:
         settings = _settings(project, row)
     except WeakantError as error:
         return str(error).splitlines()[-1].strip()
-    if "imported" in settings.cached_streams - project.params.cached_streams and not settings.data.features:
+    if row.changes.get("motion.modality") == "imported" and not settings.data.features:
         return "needs C3D features in the folder data.features"
+    if any(key.startswith("graph.") for key in row.changes) and not settings.model.uses("appearance"):
+        return "needs the appearance branch"
     if settings.reads_video and not project.params.reads_video:
         return "needs the videos"
     return ""
@@ -62,10 +64,13 @@ def _obstacle(project: Project, row: paper.Row) -> str:
 
 def _range_for(base: Params, wanted: list[Params]) -> experiments.Changes:
     """One cached range for all the experiments, so that the first extracts for the rest."""
+    streams = {stream for p in wanted for stream in p.cached_streams} - {
+        "imported"
+    }  # cheap, and may be partial
     return {
         "cache.P": sorted({*base.cache.P, base.graph.P, *(p.graph.P for p in wanted)}),
         "cache.K": max(base.cache.K, base.graph.K, *(p.graph.K for p in wanted)),
-        "cache.modalities": sorted(base.cached_streams.union(*(p.cached_streams for p in wanted))),
+        "cache.modalities": sorted(base.cached_streams | streams),
     }
 
 

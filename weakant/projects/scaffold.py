@@ -7,6 +7,7 @@ from pathlib import Path
 from weakant import params
 from weakant.errors import WeakantError
 from weakant.files import write_text
+from weakant.pipeline.recipes import OUTS
 from weakant.projects import presets
 
 _PACKAGE = Path(__file__).parents[1]
@@ -25,6 +26,9 @@ def create(folder: Path, values: presets.Values) -> None:
                 f"{folder / name} already exists; choose another folder, or change a project's "
                 "data with: weakant use"
             )
+    for out in OUTS:
+        if (folder / out).exists():
+            raise WeakantError(f"`dvc repro` would delete {folder / out}; move it, or choose another folder")
     if not shutil.which("git"):
         raise WeakantError("DVC needs git, which is not installed")
     for name in names:

@@ -6,19 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from weakant.annotations.folds import Fold
-from weakant.annotations.records import Segment
-from weakant.annotations.task import Observation
-
-TOP = 5
-
-
-def classes_of(segments: Sequence[Segment]) -> dict[str, np.ndarray]:
-    """For each head, the class of each segment. One more entry makes the index -1 give -1."""
-    number = {label: n for n, label in enumerate(sorted({s.label for s in segments if s.label}))}
-    classes = {"action": [number.get(segment.label, -1) for segment in segments]}
-    if any(segment.verb >= 0 for segment in segments):
-        classes |= {"verb": [s.verb for s in segments], "noun": [s.noun for s in segments]}
-    return {head: np.array([*values, -1]) for head, values in classes.items()}
+from weakant.annotations.task import TOP, Observation
 
 
 def predict(classes: np.ndarray, seen: Sequence[Observation], folds: Sequence[Fold]) -> dict[str, np.ndarray]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from weakant.annotations import folds, task
-from weakant.annotations.records import Dataset
+from weakant.annotations.records import Dataset, actions_of, classes_of
 from weakant.params import Task
 from weakant.results import baselines
 
@@ -32,11 +33,11 @@ class Truth:
         found = folds.make_folds(dataset, seen)
         samples = np.array([i for fold in found for i in fold.test], int)
         fold = np.repeat(np.arange(len(found)), [len(fold.test) for fold in found])
-        return cls(dataset, seen, found, samples, fold, baselines.classes_of(dataset.segments))
+        return cls(dataset, seen, found, samples, fold, classes_of(dataset.segments))
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
-        return sorted({segment.label for segment in self.dataset.segments if segment.label})
+        return [action.label for action in actions_of(self.dataset.segments)]
 
     def describe(self, seen: task.Observation) -> list[Any]:
         """A sample in words and seconds, in the order of SAMPLE_COLUMNS."""
