@@ -102,7 +102,8 @@ def extract(folder: Path, clip: Path) -> None:
         )
         disk = sum({path.stat().st_ino: path.stat().st_size for path in kept}.values()) / 1e9
         print(
-            f"{minutes} minutes: {seconds:.0f} s ({cpu_s:.0f} s of CPU), {peak:.1f} GB, {disk * 60 / minutes:.1f} GB of disk an hour",
+            f"{minutes} minutes: {seconds:.0f} s ({cpu_s:.0f} s of CPU), {peak:.1f} GB, "
+            f"{disk * 60 / minutes:.1f} GB of disk an hour",
             flush=True,
         )
 

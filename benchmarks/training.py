@@ -18,6 +18,7 @@ from benchmarks.weights import Weights
 from tests.support import synthetic
 from weakant import params
 from weakant.annotations import folds
+from weakant.model.inputs import Standardise
 from weakant.model.network import fc
 from weakant.model.study import Study
 from weakant.params import Params
@@ -108,6 +109,11 @@ def _usual(study: Study) -> list[float]:
     blocks = torch.block_diag(*[torch.ones(p.graph.K, p.graph.K)] * p.graph.P)
     edges = blocks.nonzero().T
     verbs = torch.tensor([action.verb for action in study.actions], device=DEVICE)
+    features = dict(features)
+    for name in features.keys() - {"mask"}:  # standardised once, where ours does so at each step
+        standardise = Standardise(features[name].shape[-1])
+        standardise.adapt(features[name][:1024].flatten(0, -2))
+        features[name] = standardise(features[name])
     graphs = [
         Data(
             features["nodes"][i].flatten(0, 1).float(),

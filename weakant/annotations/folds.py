@@ -43,7 +43,7 @@ def make_folds(dataset: Dataset, seen: Sequence[Observation]) -> list[Fold]:
     folds = []
     for name, train, test in sides:
         if (scored_samples := np.flatnonzero(test & is_sample)).size:
-            train = train & apart(segments, seen, [seen[i] for i in np.flatnonzero(test)])
+            train = train & apart(segments, seen, [seen[i] for i in np.flatnonzero(test).tolist()])
             folds.append(Fold(name, np.flatnonzero(train), scored_samples))
     return folds
 

@@ -50,7 +50,7 @@ def estimate(
 
 def quantise(flow_px: np.ndarray, scale: float) -> np.ndarray:
     rows = flow_px.reshape(len(flow_px), -1)
-    codes = cv2.multiply(rows, scale * 127 / FLOW_BOUND_PX, dtype=cv2.CV_8S)  # type: ignore[call-overload]
+    codes = cv2.multiply(rows, scale * 127 / FLOW_BOUND_PX, dtype=cv2.CV_8S)
     return np.maximum(codes, -127).reshape(flow_px.shape)
 
 

@@ -38,8 +38,8 @@ class BagOfWords(nn.Module):
         self.register_buffer("codebook", torch.zeros(words, size))
 
     def adapt(self, descriptors: Tensor) -> None:
-        found = descriptors[descriptors.amax(-1) > 0].cpu()
-        found = found[torch.randperm(len(found))[:_CODEBOOK_SAMPLES]].float().numpy()
+        real = descriptors[descriptors.amax(-1) > 0].cpu()
+        found = real[torch.randperm(len(real))[:_CODEBOOK_SAMPLES]].float().numpy()
         if len(found) > len(self.codebook):
             cv2.setRNGSeed(int(torch.randint(1 << 30, ())))
             stop = cv2.TERM_CRITERIA_MAX_ITER, 10, 0

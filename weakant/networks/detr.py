@@ -22,10 +22,11 @@ def load(files: dict[str, Path], runtime: Runtime, *, size: int, threshold: floa
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     with loading(files["weights"], "DETR"):
-        network: Any
-        network, report = DetrForObjectDetection.from_pretrained(  # type: ignore[misc]
+        loaded: Any
+        loaded = DetrForObjectDetection.from_pretrained(
             files["weights"].parent, local_files_only=True, output_loading_info=True
         )
+    network, report = loaded
     if report["missing_keys"] or "person" not in network.config.label2id:
         raise WeakantError(f"{files['weights']} is not a whole DETR with a class named person")
     person = network.config.label2id["person"]

@@ -31,7 +31,7 @@ def extract(project: Project, name: str) -> None:
                     faults.append(f"{task.video}: {result}")
                 else:
                     finished[task.video] = task.entry, result
-            bar.n = bar.total
+            bar.n = bar.total or 0
     refuse(f"{name} failed for {len(faults)} of {len(tasks)} videos; the others are kept", faults)
     store.publish(project.data / ARTIFACTS[name].folder, finished)
 

@@ -58,7 +58,7 @@ def _all(project: Project, artifact: str) -> dict[str, store.Published]:
 
 def _health(project: Project, likeness: np.ndarray) -> dict[str, float]:
     """Over the frames that the model reads, so that the size of the cached range does not show."""
-    health = {}
+    health: dict[str, Any] = {}
     person, objects, kept, candidates = [], [], 0, 0
     for found in _all(project, "proposals").values():
         nodes = read_features(found.verified())

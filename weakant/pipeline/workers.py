@@ -1,5 +1,6 @@
 """Spread tasks over this process, a pool of processes, or a Ray cluster."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import as_completed
@@ -70,13 +71,13 @@ def _on_cluster(tasks: list[Task], runtime: Runtime) -> Results:
     import ray
 
     try:
-        ray.init(address=runtime.cluster, log_to_driver=False, logging_level="ERROR")
+        ray.init(address=runtime.cluster, log_to_driver=False, logging_level=logging.ERROR)
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         if with_gpus := [node for node in nodes if node.get("GPU") and runtime.device != "cpu"]:
             needs = {"num_gpus": 1, "num_cpus": max(1, min(n["CPU"] // n["GPU"] for n in with_gpus))}
         else:
             needs = {"num_cpus": min([_CORES_A_WORKER, *(node["CPU"] for node in nodes)])}
-        remote = ray.remote(max_retries=3, max_calls=0, **needs)(work)  # type: ignore[call-overload]
+        remote = ray.remote(max_retries=3, max_calls=0, **needs)(work)
         running = {remote.remote(task, runtime): task for task in tasks}
         while running:
             (done,), _ = ray.wait(list(running))

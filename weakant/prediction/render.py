@@ -35,7 +35,10 @@ def render(video: Path, predictions: Iterable[Prediction], out: Path) -> None:
                     image = Image.fromarray(frame)
                     drawing.draw(image, _overlay(prediction, shown))
                     origin_s = timeline.times_s[shown] if origin_s is None else origin_s
-                    yield timeline.times_s[shown] - origin_s, np.hstack([image, panel])
+                    yield (
+                        timeline.times_s[shown] - origin_s,
+                        np.hstack([np.asarray(image), np.asarray(panel)]),
+                    )
 
     write_mp4(out, frames(), rate=len(timeline.times_s) / timeline.duration_s)
 

@@ -56,7 +56,8 @@ def scan(path: Path) -> Timeline:
         width, height = _display_size(path, container, stream)
     with _opened(path) as (container, stream):
         tick = float(stream.time_base)
-        stamps, order, keys, last_length = [], [], [], 0
+        stamps: list[Any] = []  # presentation times; `order` has decoding times
+        order, keys, last_length = [], [], 0
         for packet in container.demux(stream):
             if packet.is_corrupt:
                 raise WeakantError(f"{path} is cut short or damaged after frame {len(stamps)}")
@@ -111,7 +112,7 @@ class VideoFile:
             with _named(self.path):
                 frame = self._go_to(int(index))
                 turned, flips = _orientation(frame)
-                image = self._scaler.reformat(
+                image: np.ndarray = self._scaler.reformat(
                     frame,
                     *((height, width) if turned else (width, height)),
                     format="gray" if grey else "rgb24",

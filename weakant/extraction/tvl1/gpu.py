@@ -15,7 +15,7 @@ from torch.nn import functional
 from weakant.extraction.tvl1 import pixel
 from weakant.extraction.tvl1.pixel import Grid
 
-_SIMULATED = bool(config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
+_SIMULATED = bool(config.ENABLE_CUDASIM)
 _DEVICE = "cpu" if _SIMULATED else "cuda"
 _COLUMNS, _ROWS = (2, 2) if _SIMULATED else (32, 16)  # the simulator starts a real thread for each
 _THREADS = _COLUMNS * _ROWS
