@@ -1,5 +1,6 @@
 """Faults that the user can mend, and how they are shown."""
 
+import io
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ def refuse(heading: str, faults: Sequence[str]) -> None:
 @contextmanager
 def reported() -> Iterator[None]:
     """End the process with a short message in place of a traceback. Bugs keep theirs."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # labels may be in any alphabet, whatever the locale
     try:
         yield
     except BrokenPipeError:

@@ -22,7 +22,7 @@ class Overlay:
 
 def draw(image: Image.Image, overlay: Overlay) -> None:
     """Boxes, a line to each object that is as thick as the attention to it, and the skeleton."""
-    pen, unit = ImageDraw.Draw(image), max(1, round(max(image.size) / 320))
+    pen, unit = ImageDraw.Draw(image), max(1, round(max(image.size) / 230))
     boxes = overlay.xyxy * (image.size * 2)
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     if overlay.joints is not None:
@@ -34,7 +34,7 @@ def draw(image: Image.Image, overlay: Overlay) -> None:
     for box, centre, weight in list(zip(boxes, centres, overlay.attention, strict=True))[1:]:
         pen.rectangle(box.tolist(), outline=OBJECT, width=unit)
         if weight > 0:
-            pen.line([*centres[0], *centre], EDGE, max(1, round(weight * 6 * unit)))
+            pen.line([*centres[0], *centre], EDGE, max(1, round(weight * 5 * unit)))
             pen.circle(centre.tolist(), 2 * unit, EDGE)
     if overlay.has_person:
         pen.rectangle(boxes[0].tolist(), outline=PERSON, width=unit)
