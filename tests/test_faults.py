@@ -56,6 +56,7 @@ def hooked(tmp_path):
 def running(folder, *command, **env):
     """A command in a process group of its own, all of which is ended afterwards."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # as in a terminal
     with subprocess.Popen(
         command, cwd=folder, env=environment(**env), start_new_session=True, **pipes
     ) as process:
@@ -109,8 +110,7 @@ def test_a_video_that_fails_in_mid_run_does_not_stop_the_others(fresh):
     sound = path.read_bytes()
     with av.open(path) as container:
         packet = max(list(container.demux(video=0))[8:], key=lambda packet: packet.size)
-    middle = packet.pos + packet.size // 4
-    path.write_bytes(sound[:middle] + bytes(packet.size // 2) + sound[middle + packet.size // 2 :])
+    path.write_bytes(sound[: packet.pos] + b"\xff" * packet.size + sound[packet.pos + packet.size :])
     output = run(fresh, "dvc", "repro", "flow", fails=True)
     assert "failed for 1 of 3 videos; the others are kept" in output
     assert "cook1_1.mp4" in output

@@ -166,3 +166,9 @@ def test_bad_input_stops_the_run_before_any_heavy_stage(project, changes, messag
     output = run(project, "dvc", "repro", fails=True)
     assert message in output
     assert started(output) <= {"ingest", "plan"}
+
+
+def test_the_store_the_out_and_dvcs_cache_hold_one_copy(finished):
+    shard = finished / "data/flow/cook1_1.zarr/flow/c/0/0/0/0"
+    for place in ".weakant", ".dvc/cache":
+        assert any(path.samefile(shard) for path in (finished / place).rglob("*"))
