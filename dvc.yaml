@@ -53,7 +53,7 @@ stages:
   imported:
     desc: Motion features from elsewhere, only if asked for.
     cmd: python -m stages.imported
-    deps: [stages/imported.py, data/plan/imported.json, data/plan/windows.json, data/ingest/videos.json]
+    deps: [stages/imported.py, data/plan/imported.json, data/plan/windows.json, data/ingest/features.json]
     outs: [data/imported]
 
   detect:

@@ -38,14 +38,13 @@ def test_mpii_with_all_four_paper_architectures_from_local_checkpoints(tmp_path)
     }
     changes = {key: str(value) for key, value in changes.items()}
     changes |= {
-        "data.test_subjects": [8, 10],
         "pose.candidates": 3,
         "pose.threshold": 0.0,
         "detect.size": 320,
     }
-    project = project_of(tmp_path, "mpii", changes=changes)
+    project = project_of(tmp_path, "mpii", "--partial", changes=changes)
     scores = metrics(project)
-    assert scores["samples"] == 10
+    assert (scores["samples"], scores["extraction"]["missing_videos"]) == (10, 5)
     assert [title.split()[0] for title in scores["models"].values()] == [
         "inception",
         "ultralytics",

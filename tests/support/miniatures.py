@@ -53,6 +53,9 @@ def mpii(root):
             first, last = round(n * SHOT_S * rate) + 1, round((n + 1) * SHOT_S * rate)
             label = f"{2 + LABELS.index(shot.label)},{shot.label}" if n else "1, Background activity"
             rows.append(f"{subject},{video},{first},{last},{label}")
+    rows += [
+        f"{subject},s{subject}-d01-cam-002,1,9,2,step left" for subject in range(16, 21)
+    ]  # not downloaded
     write_lines(root / "detectionGroundtruth-1-0.csv", rows[::-1])
     return root
 

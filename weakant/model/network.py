@@ -33,6 +33,11 @@ def elu(x: Tensor) -> Tensor:
     return positive + (x - positive).exp() - 1
 
 
+def dropout(x: Tensor, share: float) -> Tensor:
+    """Also faster than torch's own."""
+    return x * torch.rand_like(x, dtype=torch.float32).ge_(share).div_(1 - share) if share else x
+
+
 class Vector(nn.Module):
     """Global motion (section 3.1) or the skeletons (section 3.2.2): a vector through one FC layer."""
 
@@ -78,7 +83,7 @@ class Appearance(nn.Module):
         states = [h if self.layers else h * mask[..., None]]
         edges = mask[:, None, :].expand(-1, self.graph.K, -1)  # complete, with self-loops
         for depth, layer in enumerate(self.layers):
-            h = functional.dropout(states[-1], self.graph.dropout, self.training and depth > 0)
+            h = dropout(states[-1], self.graph.dropout if self.training and depth else 0)
             update = layer(h, edges, add_loop=False)
             states.append(elu(update + self.skips[depth](h) if self.skips else update) * mask[..., None])
         return states

@@ -11,7 +11,7 @@ from weakant.model.inputs import Standardise
 from weakant.model.network import WIDTH, Features, Network, fc
 from weakant.params import Params
 
-_BATCH = 256
+_BATCH = 128
 
 
 def take(features: Features, rows: Tensor | np.ndarray, device: torch.device) -> Features:
@@ -22,6 +22,8 @@ def take(features: Features, rows: Tensor | np.ndarray, device: torch.device) ->
 def fuse_rows(network: Network, features: Features, rows: np.ndarray) -> Tensor:
     """[N, L, width] for rows int64[N, L], with zeros where a row is -1. Each is encoded once."""
     device = next(network.parameters()).device
+    if rows.shape[1] == 1 and len(rows) <= _BATCH and rows.min() >= 0:  # the usual training step
+        return network.encode(take(features, rows[:, 0], device))[1][:, None]
     distinct, places = np.unique(rows, return_inverse=True)
     parts = np.array_split(distinct.clip(0), -(-len(distinct) // _BATCH))
     fused = torch.cat([network.encode(take(features, part, device))[1] for part in parts])

@@ -123,7 +123,7 @@ class _Learner:
         waits = learn.wait_s / max(np.nan_to_num(learn.wait_s).mean(), 1)
         self.waits = torch.as_tensor(waits, device=predictor.device)
         runtime = Runtime.choose(str(predictor.device), predictor.params.runtime.precision)
-        self.half = runtime.dtype == torch.bfloat16  # for the gradient steps; scores are float32
+        self.half = runtime.dtype == torch.bfloat16  # while learning; predictions are float32
         self.optimizer: torch.optim.Optimizer
         if train.optimizer == "sgd":
             self.optimizer = torch.optim.SGD(network.parameters(), train.lr, train.momentum, fused=True)
@@ -154,10 +154,7 @@ class _Learner:
         self.network.train()
         total = torch.zeros((), device=self.predictor.device)
         for batch in torch.randperm(len(self.learn)).split(self.settings.batch_size):
-            rows = self.learn.rows[batch.numpy()]
-            with torch.autocast("cpu", torch.bfloat16, self.half):
-                out = self.network(fuse_rows(self.network, self.features, rows))
-            out = {name: x.float() for name, x in out.items()}
+            out = self._outputs(self.learn.rows[batch.numpy()])
             loss = self._heads_loss(out, {head: truth[batch] for head, truth in self.truths.items()})
             total += loss.detach() * len(batch)
             if "current" in out:
@@ -175,10 +172,16 @@ class _Learner:
     def _check(self, check: Examples) -> tuple[float, float]:
         if not len(check):
             return math.nan, math.nan
-        out = self.network.eval()(fuse_rows(self.network, self.features, check.rows))
+        self.network.eval()
+        out = self._outputs(check.rows)
         truths = _truths(self.predictor, check)
         right = out["action"].argmax(-1) == truths["action"]
         return float(self._heads_loss(out, truths)), 100 * float(right.float().mean())
+
+    def _outputs(self, rows: np.ndarray) -> dict[str, Tensor]:
+        with torch.autocast("cpu", torch.bfloat16, self.half):
+            out = self.network(fuse_rows(self.network, self.features, rows))
+        return {name: x.float() for name, x in out.items()}
 
     def _heads_loss(self, out: dict[str, Tensor], truths: dict[str, Tensor]) -> Tensor:
         losses = [self.weights[h] * functional.cross_entropy(out[h], truth) for h, truth in truths.items()]

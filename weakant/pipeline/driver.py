@@ -40,14 +40,16 @@ def _tasks(project: Project, name: str) -> list[Task]:
     artifact, recipe = ARTIFACTS[name], read_json(project.data / "plan" / f"{name}.json")
     if recipe is None:
         return []
-    videos = read_json(project.data / "ingest" / "videos.json")
-    locations = read_json(project.data / "ingest" / "locations.json")
+    videos, features, locations = (
+        read_json(project.data / "ingest" / f"{part}.json") for part in ("videos", "features", "locations")
+    )
     earlier = {other: store.published(project.data / ARTIFACTS[other].folder) for other in artifact.inputs}
     tasks = []
     for video, windows in project.windows().items():
-        contents = {k: v for k, v in videos[video]["contents"].items() if k in artifact.files}
+        contents, notes = {kind: d for kind, d in videos[video].items() if kind in artifact.files}, {}
+        if "features" in artifact.files:
+            contents["features"], notes = features[video]["content"], features[video]["notes"]
         inputs = {other: earlier[other][video] for other in earlier}
-        notes = videos[video]["notes"] if "features" in contents else {}
         used = [] if name == "timeline" else windows
         key = digest_of([recipe, contents, notes, used, [i.manifest for i in inputs.values()]])
         tasks.append(

@@ -79,19 +79,19 @@ def _write_videos(project: Project, dataset: Dataset) -> None:
     spans: dict[str, list[tuple[float, float]]] = {}
     for segment in dataset.segments:
         spans.setdefault(segment.video, []).append((segment.start, segment.stop))
-    videos, locations = {}, {}
+    videos, features, locations = {}, {}, {}
     for video, media in dataset.media.items():
         files = media.files
-        notes: dict[str, Any] = {}
+        videos[video] = {kind: content(path) for kind, path in files.items() if kind != "features"}
         if media.features:
             notes = {"rate": media.features_rate, "duration_s": media.duration_s, "spans_s": spans[video]}
-        videos[video] = {"contents": {kind: content(path) for kind, path in files.items()}, "notes": notes}
+            features[video] = {"content": content(media.features), "notes": notes}
         locations[video] = {
             kind: str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
             for kind, path in files.items()
         }
-    write_json(project.data / "ingest" / "videos.json", videos)
-    write_json(project.data / "ingest" / "locations.json", locations)
+    for name, value in ("videos", videos), ("features", features), ("locations", locations):
+        write_json(project.data / "ingest" / f"{name}.json", value)
 
 
 def _extraction(project: Project) -> dict[str, Any]:
