@@ -2,6 +2,7 @@
 
 import ctypes.util
 import os
+import platform
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -41,6 +42,14 @@ def check_device(device: str) -> None:
         raise WeakantError(f"runtime.device is {device}, but this machine has {gpus()} CUDA GPUs")
     if device == "mps" and sys.platform != "darwin":
         raise WeakantError("runtime.device is mps, which only a Mac has")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. By default it returns each tensor's pages and faults them in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in (trim_threshold, 1 << 29), (mmap_threshold, 1 << 27), (arena_max, 1):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def cache_folder() -> Path:

@@ -25,7 +25,7 @@ class Standardise(nn.Module):
         self.scale = 2 / (spread + spread.mean()).clamp(min=2e-3)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(-self.mean * self.scale, x, self.scale)
+        return x.to(torch.float32, copy=True).sub_(self.mean).mul_(self.scale)
 
 
 class BagOfWords(nn.Module):

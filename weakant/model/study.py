@@ -12,7 +12,7 @@ from weakant import processes
 from weakant.annotations import folds, task
 from weakant.annotations.records import Dataset, actions_of
 from weakant.annotations.task import TOP
-from weakant.machine import cores
+from weakant.machine import cores, keep_freed_memory
 from weakant.model.examples import Examples
 from weakant.model.network import Features
 from weakant.model.predictor import Predictor
@@ -127,6 +127,11 @@ def _top(probabilities: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
 _forked: Study  # what the worker processes inherit, mapped features and all
 
 
+def _prepare(_: int) -> None:
+    torch.set_num_threads(1)
+    keep_freed_memory()
+
+
 def _run_forked(job: tuple[int, int]) -> Run:
     return _forked.run(*job)
 
@@ -140,5 +145,5 @@ def _spread(study: Study, jobs: list[tuple[int, int]]) -> Iterator[Run]:
         return
     global _forked
     _forked = study
-    with processes.pool(workers, "fork", lambda _: torch.set_num_threads(1)) as pool:
+    with processes.pool(workers, "fork", _prepare) as pool:
         yield from pool.map(_run_forked, jobs)

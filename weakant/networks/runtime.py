@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from weakant.errors import WeakantError
-from weakant.machine import choose_device, cores
+from weakant.machine import choose_device, cores, keep_freed_memory
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BATCHES_AT_A_TIME = 4  # at most, to bound memory
@@ -39,7 +39,7 @@ class Runtime:
         else:
             dtype = torch.float32
         if isinstance(batch_size, str):
-            batch_size = 8 if chosen.type == "cpu" else 64  # on a CPU, what stays in the cache
+            batch_size = 4 if chosen.type == "cpu" else 64  # on a CPU, what stays in the cache
         return cls(chosen, dtype if precision == "auto" else torch.float32, batch_size)
 
     def share_cores(self) -> int:
@@ -50,6 +50,7 @@ class Runtime:
         """
         if self.device.type != "cpu":
             return 1
+        keep_freed_memory()
         threads = min(cores(), _BATCHES_AT_A_TIME)
         torch.set_num_threads(cores() // threads)
         return threads
@@ -57,6 +58,9 @@ class Runtime:
     def prepare(self, module: Module) -> Module:
         """Freeze `module` and move it to this device, precision and memory layout."""
         module.requires_grad_(False).to(self.device, self.dtype).eval()
+        for conv in module.modules() if self.device.type == "cpu" else []:
+            if isinstance(conv, nn.Conv2d) and conv.kernel_size == (1, 1) and self.dtype == torch.float32:
+                conv.dilation = 2, 2  # means nothing here, but keeps torch off a slow one-thread path
         for parameter in module.parameters():
             parameter.data = _channels_last(parameter.data)
         return module
