@@ -46,7 +46,7 @@ def test_nothing_inside_the_gap_is_seen(segments):
     for i, (segment, observation) in enumerate(zip(segments, seen, strict=True)):
         end = segment.start - 1
         begun = [j for j, s in enumerate(segments) if s.video == segment.video and s.start < end]
-        assert observation.target == i
+        assert observation.target == (i if segment.label else -1)
         assert observation.window == ((max(end - 2, 0), end) if end > 0 else None)
         assert observation.current == (begun[-1] if begun else -1)
         assert set(observation.history) <= set(begun)
