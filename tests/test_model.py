@@ -134,7 +134,7 @@ def test_training_stops_early_when_there_is_nothing_to_learn():
     labels = np.random.default_rng(0).integers(4, size=(8, 12))
     flow = synthetic.showing(labels, noise=5)
     (curve,) = synthetic.study_of(settings(MOTION), synthetic.dataset_of(labels), flow=flow).run(0, 0).curves
-    assert len(curve) == best_epoch(curve) + 10 < 20
+    assert len(curve) == best_epoch(curve) + 20 < 30
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])

@@ -92,7 +92,7 @@ train:
   verb_weight: 0.0        # above 0: a verb head, where labels have verbs
   rounds: 3
   max_epochs: 100
-  patience: 10            # epochs without a better held-out loss
+  patience: 20            # epochs without a better held-out loss
   holdout: 0.15           # share of the training side that decides when to stop
   seed: 0
 

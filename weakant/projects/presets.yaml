@@ -12,7 +12,7 @@ mpii:  # section 4.2
   timeline: {per_segment: 0.25}
   pose: {candidates: all, frames: 10}
   graph: {K: 5, residual: false, geometry: false}
-  train: {optimizer: sgd, lr: 0.001, rounds: 20, max_epochs: 200}
+  train: {optimizer: sgd, lr: 0.001, rounds: 20, max_epochs: 200, patience: 10}
 
 epic55: &epic  # section 4.2
   timeline: {per_segment: 0.25}
@@ -20,7 +20,7 @@ epic55: &epic  # section 4.2
   pose: {model: none}
   graph: {node_fusion: person, residual: false, geometry: false}
   model: {branches: [motion, appearance], width: 256, dropout: 0.5}
-  train: {optimizer: sgd, lr: 0.01, batch_size: 128, action_weight: 2.0, verb_weight: 1.0, rounds: 20, max_epochs: 200}
+  train: {optimizer: sgd, lr: 0.01, batch_size: 128, action_weight: 2.0, verb_weight: 1.0, rounds: 20, max_epochs: 200, patience: 10}
 
 epic100: *epic
 
