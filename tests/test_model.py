@@ -10,6 +10,7 @@ from weakant import WeakantError
 from weakant.annotations.records import Dataset
 from weakant.model import saving
 from weakant.model.network import Appearance, Network
+from weakant.model.readout import Readout
 from weakant.model.training import best_epoch, calibrate
 from weakant.results import submission
 
@@ -227,3 +228,18 @@ def test_a_saved_model_loads_whole_and_a_damaged_one_is_named(with_parts, tmp_pa
     (tmp_path / "model.json").write_text('{"format": 2}')
     with pytest.raises(WeakantError, match=r"model\.json has format version 2"):
         saving.load_model(tmp_path)
+
+
+@pytest.mark.parametrize("visible", [True, False])
+def test_the_wait_is_read_from_the_window_only_if_it_shows_there(visible):
+    torch.manual_seed(0)
+    current, progress = torch.arange(400) % 2, torch.rand(400)
+    wait_s = 10 * current + 4 * progress
+    x = torch.randn(400, 60)
+    x[:, :10] += 6 * current[:, None]
+    x[:, 10:20] += 10 * progress[:, None] * visible
+    readout = Readout(60, 2)
+    readout.fit(x[:100], current[:100], wait_s[:100])
+    probabilities, expected_s = readout(x[100:])
+    assert torch.equal(probabilities.argmax(1), current[100:])
+    assert (expected_s - wait_s[100:]).abs().mean() < (0.4 if visible else 1.15)  # guessing the middle: 1

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from weakant.annotations.records import Action
-from weakant.model.inputs import Standardise
-from weakant.model.network import WIDTH, Features, Network, fc
+from weakant.model.network import WIDTH, Features, Network
+from weakant.model.readout import Readout
 from weakant.params import Params
 
 _BATCH = 128
@@ -29,33 +29,6 @@ def fuse_rows(network: Network, features: Features, rows: np.ndarray) -> Tensor:
     fused = torch.cat([network.encode(take(features, part, device))[1] for part in parts])
     present = torch.as_tensor(rows >= 0, device=device)
     return fused[torch.as_tensor(places.reshape(rows.shape), device=device)] * present[..., None]
-
-
-class Readout(nn.Module):
-    """The current action, and the seconds until the next, from one window.
-
-    It is fitted after the networks and reads them without changing them, so their results stand.
-    """
-
-    unit_s: Tensor
-    longest_s: Tensor
-
-    def __init__(self, size: int, classes: int) -> None:
-        super().__init__()
-        self.standardise = Standardise(size)
-        self.hidden = nn.Sequential(nn.Dropout(0.2), fc(size, WIDTH))
-        self.current, self.wait = nn.Linear(WIDTH, classes), nn.Linear(WIDTH, 1)
-        self.register_buffer("unit_s", torch.ones(()))
-        self.register_buffer("longest_s", torch.ones(()))
-
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits [N, classes], and the log of the expected wait [N] in units of `unit_s`."""
-        hidden = self.hidden(self.standardise(x))
-        return self.current(hidden), self.wait(hidden)[:, 0]
-
-    def seconds(self, log_wait: Tensor) -> Tensor:
-        """Never more than the longest wait that training saw."""
-        return (log_wait.exp() * self.unit_s).minimum(self.longest_s)
 
 
 class Predictor(nn.Module):

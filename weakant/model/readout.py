@@ -1,46 +1,71 @@
-"""Teach a finished model the current action and the time until the next, for unsegmented video."""
+"""The current action, and the seconds until the next, for unsegmented video.
 
-from collections.abc import Sequence
+These heads are fitted after the networks and read them without changing them, so their results stand.
+"""
 
-import numpy as np
 import torch
+from torch import Tensor, nn
 from torch.nn import functional
 
-from weakant.annotations.records import Action
-from weakant.model.examples import Examples
-from weakant.model.network import Features
-from weakant.model.predictor import Predictor
-from weakant.model.training import wait_loss
+from weakant.model.inputs import Standardise
+from weakant.model.network import WIDTH, fc
 
 _BATCH, _EPOCHS, _FEWEST_STEPS = 128, 10, 150
+_PENALTIES = 1e1, 1e2, 1e3, 1e4, 1e5, 1e9  # the last leaves each action's usual wait as it is
+_BLOCKS = 5
 
 
-def fit_readout(
-    predictor: Predictor, features: Features, actions: Sequence[Action], whole: Examples, sliding: Examples
-) -> None:
-    """Learn from windows that end with their action (`whole`) and from those that end anywhere.
+class Readout(nn.Module):
+    """The wait is that of the likely current actions, plus a linear correction from the window."""
 
-    The former always end just as the wait runs out, so they teach it only if there is nothing else.
-    """
-    number = {action: n for n, action in enumerate(predictor.actions)}
-    local = np.array([number.get(action, -1) for action in actions] + [-1])
-    whole = whole[whole.rows[:, -1] >= 0]
-    timed = np.isfinite(sliding.wait_s).any()
-    waits = np.concatenate([whole.wait_s * (np.nan if timed else 1), sliding.wait_s])
-    inputs = predictor.describe(features, np.concatenate([whole.rows[:, -1], sliding.rows[:, -1]]))
-    current = torch.as_tensor(local[[*whole.current, *sliding.current]], device=predictor.device)
+    usual_s: Tensor  # the mean wait during each action
+    correction: Tensor
+    longest_s: Tensor
 
-    readout = predictor.readout.train()
-    readout.standardise.adapt(inputs)
-    readout.unit_s.fill_(max(float(np.nanmean(waits)), 0.01))
-    readout.longest_s.fill_(float(np.nanmax(waits)))
-    wait = torch.as_tensor(waits, device=predictor.device) / readout.unit_s
-    optimizer = torch.optim.AdamW(readout.parameters(), 1e-3, weight_decay=0.1)
-    for _ in range(max(_FEWEST_STEPS, _EPOCHS * len(inputs) // _BATCH)):
-        batch = torch.randint(len(inputs), (_BATCH,))
-        logits, log_wait = readout(inputs[batch])
-        summed = functional.cross_entropy(logits, current[batch], ignore_index=-1, reduction="sum")
-        optimizer.zero_grad()
-        (summed / _BATCH + wait_loss(log_wait, wait[batch])).backward()
-        optimizer.step()
-    readout.eval()
+    def __init__(self, size: int, classes: int) -> None:
+        super().__init__()
+        self.standardise = Standardise(size)
+        self.current = nn.Sequential(nn.Dropout(0.2), fc(size, WIDTH), nn.Linear(WIDTH, classes))
+        for name, shape in ("usual_s", [classes]), ("correction", [size]), ("longest_s", []):
+            self.register_buffer(name, torch.zeros(shape))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Probabilities of the current action [N, classes], and the expected wait in seconds [N]."""
+        x = self.standardise(x)
+        current = self.current(x).softmax(-1)
+        return current, (current @ self.usual_s + x @ self.correction).clamp(0, float(self.longest_s))
+
+    def fit(self, x: Tensor, current: Tensor, wait_s: Tensor) -> None:
+        """A class of -1 and a wait of NaN are unknown. Rows of one video are next to each other."""
+        self.standardise.adapt(x)
+        x = self.standardise(x)
+        optimizer = torch.optim.AdamW(self.train().parameters(), 1e-3, weight_decay=0.1)
+        for _ in range(max(_FEWEST_STEPS, _EPOCHS * len(x) // _BATCH)):
+            batch = torch.randint(len(x), (_BATCH,))
+            logits = self.current(x[batch])
+            optimizer.zero_grad()
+            functional.cross_entropy(logits, current[batch], ignore_index=-1, reduction="sum").backward()
+            optimizer.step()
+        self.eval()
+
+        x, current, wait_s = (column[~wait_s.isnan()] for column in (x, current, wait_s))
+        # One imagined window with the overall mean steadies the rare actions. Unknown ones go last.
+        sums = wait_s.new_full((len(self.usual_s) + 1,), float(wait_s.mean()))
+        counts = torch.ones_like(sums).index_put_((current,), torch.ones_like(wait_s), accumulate=True)
+        usual_s = sums.index_put_((current,), wait_s, accumulate=True) / counts
+        self.usual_s, self.longest_s = usual_s[:-1].clone(), wait_s.max()
+        self.correction = _ridge(x, wait_s - usual_s[current])
+
+
+def _ridge(x: Tensor, y: Tensor) -> Tensor:
+    """Ridge regression, with the penalty that predicts each block of rows best from the others."""
+    blocks = list(zip(x.chunk(_BLOCKS), y.chunk(_BLOCKS), strict=True))
+    gram, moment, identity = x.T @ x, x.T @ y, torch.eye(x.shape[1], device=x.device)
+
+    def error(penalty: float) -> float:
+        fitted = (
+            torch.linalg.solve(gram - a.T @ a + penalty * identity, moment - a.T @ b) for a, b in blocks
+        )
+        return sum(float((a @ w - b).square().sum()) for (a, b), w in zip(blocks, fitted, strict=True))
+
+    return torch.linalg.solve(gram + min(reversed(_PENALTIES), key=error) * identity, moment)

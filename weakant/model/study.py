@@ -16,7 +16,6 @@ from weakant.machine import cores, keep_freed_memory
 from weakant.model.examples import Examples
 from weakant.model.network import Features
 from weakant.model.predictor import Predictor
-from weakant.model.readout import fit_readout
 from weakant.model.training import Epoch, best_epoch, fit
 from weakant.params import Params
 from weakant.video.timeline import Window
@@ -107,8 +106,22 @@ class Study:
             self.segments, self.slid, untouched
         )
         torch.manual_seed(self.params.train.seed)
-        fit_readout(predictor, self.features, self.actions, self.examples[side], self.sliding[usable])
+        self._fit_readout(predictor, self.examples[side], self.sliding[usable])
         return predictor
+
+    def _fit_readout(self, predictor: Predictor, whole: Examples, sliding: Examples) -> None:
+        """Learn from windows that end with their action (`whole`) and from those that end anywhere.
+
+        The former always end just as the wait runs out, so they teach it only if nothing else can.
+        """
+        number = {action: n for n, action in enumerate(predictor.actions)}
+        local = np.array([number.get(action, -1) for action in self.actions] + [-1])
+        whole = whole[whole.rows[:, -1] >= 0]
+        timed = np.isfinite(sliding.wait_s).any()
+        wait_s = np.concatenate([whole.wait_s * (np.nan if timed else 1), sliding.wait_s])
+        inputs = predictor.describe(self.features, np.concatenate([whole.rows[:, -1], sliding.rows[:, -1]]))
+        current = local[[*whole.current, *sliding.current]]
+        predictor.readout.fit(inputs, *(torch.as_tensor(x, device=self.device) for x in (current, wait_s)))
 
     def _side(self, side: np.ndarray) -> tuple[np.ndarray, Examples]:
         """A training side's samples, whose history does not reach outside it either."""

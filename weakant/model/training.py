@@ -96,7 +96,7 @@ def calibrate(scores: Tensor, truth: Tensor) -> float:
     return math.sqrt(low * high)
 
 
-def wait_loss(log_wait: Tensor, wait: Tensor) -> Tensor:
+def _wait_loss(log_wait: Tensor, wait: Tensor) -> Tensor:
     """Poisson's loss, whose best answer is the mean. Unknown waits, which are NaN, are left out."""
     known = ~wait.isnan()
     losses = functional.poisson_nll_loss(log_wait[known].clamp(max=10), wait[known], reduction="sum")
@@ -162,7 +162,7 @@ class _Learner:
                 summed = functional.cross_entropy(out["current"], current, ignore_index=-1, reduction="sum")
                 loss = loss + summed / len(batch)
             if "wait" in out:
-                loss = loss + _WAIT_WEIGHT * wait_loss(out["wait"], self.waits[batch])
+                loss = loss + _WAIT_WEIGHT * _wait_loss(out["wait"], self.waits[batch])
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()

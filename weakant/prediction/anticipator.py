@@ -130,7 +130,7 @@ class Anticipator:
         model, names = self.predictor, sights[0].features
         features = {n: torch.from_numpy(np.stack([s.features[n] for s in sights])) for n in names}
         rows = np.arange(len(sights) - self._length, len(sights)).clip(-1)
-        logits, log_wait = model.readout(model.describe(features, rows[-1:]))
+        current, wait_s = model.readout(model.describe(features, rows[-1:]))
 
         def ranked(probabilities: torch.Tensor) -> list[Guess]:
             best, classes = probabilities.topk(min(TOP, len(probabilities)))
@@ -142,8 +142,8 @@ class Anticipator:
         return Prediction(
             *window,
             next=ranked(model.probabilities(features, rows[None])["action"][0]),
-            current=ranked(logits[0].softmax(-1))[0],
-            seconds_to_next=round(float(model.readout.seconds(log_wait)), 3),
+            current=ranked(current[0])[0],
+            seconds_to_next=round(float(wait_s), 3),
             sight=sights[-1],
             attention=model.explain(features, rows[-1:])[0][0],
         )
