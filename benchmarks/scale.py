@@ -1,7 +1,7 @@
 """Memory, disk and time on large inputs, through the stage commands that DVC runs.
 
 python -m benchmarks.scale train FOLDER     EPIC-55's size, with synthetic features (writes 11 GB)
-python -m benchmarks.scale extract FOLDER CLIP     the clip looped to 3 and to 30 minutes (needs ffmpeg)
+python -m benchmarks.scale extract FOLDER CLIP MINUTES...     the clip, looped by ffmpeg
 """
 
 import argparse
@@ -85,14 +85,14 @@ def train(folder: Path) -> None:
         print(f"{name}: {seconds:.0f} s, {peak:.1f} GB", flush=True)
 
 
-def extract(folder: Path, clip: Path) -> None:
-    """The default parameters, with a segment every six seconds."""
-    for minutes in 3, 30:
+def extract(folder: Path, clip: Path, lengths: list[int]) -> None:
+    """The default parameters, with a segment every twenty seconds."""
+    for minutes in lengths:
         project = folder / f"{minutes}"
         (project / "videos").mkdir(parents=True)
         loop = ["-stream_loop", "-1", "-i", clip, "-t", f"{60 * minutes}", "-an", "-preset", "ultrafast"]
         subprocess.run(["ffmpeg", "-v", "error", *loop, project / "videos/a.mp4"], check=True)
-        rows = [f"a,{6 * n},{6 * n + 6},{n % 3}" for n in range(10 * minutes)]
+        rows = [f"a,{20 * n},{20 * n + 20},{n % 3}" for n in range(3 * minutes)]
         (project / "s.csv").write_text("\n".join(["video,start,stop,label", *rows]))
         source = presets.Source("table", project / "videos", project / "s.csv")
         scaffold.create(project, presets.for_new_project(source, None, project))
@@ -111,9 +111,14 @@ def extract(folder: Path, clip: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["train", "extract"])
-    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("clip", type=Path, nargs="?")
+    parser.add_argument("minutes", type=int, nargs="*")
     arguments = parser.parse_args()
-    {"train": train, "extract": extract}[arguments.part](*(path.resolve() for path in arguments.paths))
+    if arguments.part == "train":
+        train(arguments.folder.resolve())
+    else:
+        extract(arguments.folder.resolve(), arguments.clip, arguments.minutes)
 
 
 if __name__ == "__main__":

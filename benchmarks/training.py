@@ -112,7 +112,7 @@ def _usual(study: Study) -> list[float]:
     features = dict(features)
     for name in features.keys() - {"mask"}:  # standardised once, where ours does so at each step
         standardise = Standardise(features[name].shape[-1])
-        standardise.adapt(features[name][:1024].flatten(0, -2))
+        standardise.adapt(features[name][torch.randperm(len(features[name]))[:1024]].flatten(0, -2))
         features[name] = standardise(features[name])
     graphs = [
         Data(
