@@ -25,7 +25,7 @@ def read(request: Request) -> Dataset:
 
 def _drawn(scene: Scene, folder: Path) -> Path:
     path, stamp = folder / f"{scene.name}.mp4", folder / f".{scene.name}.drawn"
-    wanted = digest_of([repr(scene), fingerprint.of_code("weakant.demo.drawing")])
+    wanted = digest_of([repr(scene), fingerprint.of_code("weakant.demo.drawing", "weakant.video.writer")])
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if not (path.is_file() and stamp.is_file() and stamp.read_text() == wanted):

@@ -15,7 +15,8 @@ _CLOCK = Fraction(1, 90_000)
 def write_mp4(path: Path, frames: Iterable[tuple[float, np.ndarray]], *, rate: float) -> None:
     """Encode (time in seconds, RGB uint8[H, W, 3]) pairs. H and W must be even."""
     with replacing(path) as draft, av.open(str(draft.absolute()), "w", format="mp4") as container:
-        options = {"crf": "18", "preset": "veryfast", "threads": "1"}  # one thread: the same bytes
+        # x264 gives other bytes from run to run with threads, and with its macroblock tree on AVX-512.
+        options = {"crf": "18", "preset": "veryfast", "threads": "1", "mbtree": "0"}
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _CLOCK
         for count, (time_s, image) in enumerate(frames):
