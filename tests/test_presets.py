@@ -125,3 +125,15 @@ def test_mstcn_from_videos_and_a_table_that_resumes(tmp_path):
 
     assert not started(run(project, "weakant", "reproduce", "--table", 1))
     assert table(project, 1) == rows
+
+
+def test_mpii_under_each_reading_of_the_task_extracts_nothing_again(tmp_path):
+    miniatures.mpii(tmp_path / "download")
+    project = project_of(tmp_path, "mpii", "--partial", "--models", "portable")
+    assert not started(run(project, "weakant", "reproduce", "--table", "targets")) & HEAVY
+    samples = {name: int(row["samples"]) for (name, _), row in table(project, "targets").items()}
+    assert samples == {
+        f"{target}, {background} background": count
+        for target in ("next", "next_different")
+        for background, count in (("with", 10), ("without", 8))
+    }
