@@ -75,3 +75,28 @@ def test_mstcn_labels_take_their_rate_from_the_video(tmp_path):
     miniatures.write_lines(tmp_path / "groundTruth/S1_Tea_C1.txt", ["rise"] * 500)
     with pytest.raises(WeakantError, match="has 500 labels, but its video has about 72 frames"):
         read_with_media(of("mstcn", tmp_path), tmp_path, probe)
+
+
+@pytest.mark.parametrize(
+    ("labels", "video"),
+    [
+        ("P03_cam01_P03_tea", "P03/cam01/P03_tea.mp4"),
+        ("P03_stereo01_P03_tea", "P03/stereo/P03_tea_ch0.mp4"),
+        ("P03_stereo01_P03_tea", "P03/stereo/P03_tea_ch1.mp4"),
+    ],
+)
+def test_breakfasts_nested_videos_are_found(tmp_path, labels, video):
+    miniatures.mstcn(tmp_path)
+    (tmp_path / "groundTruth/S1_Tea_C1.txt").rename(tmp_path / f"groundTruth/{labels}.txt")
+    miniatures.write_video(tmp_path / video, miniatures.scenes(1)[0], 30)
+    dataset, _ = read_with_media(of("mstcn", tmp_path, partial=True), tmp_path, probe)
+    assert dataset.media[labels].video == tmp_path / video
+
+
+def test_epics_tars_are_found_where_its_download_script_puts_them(tmp_path):
+    paths = [tmp_path / f"EPIC-KITCHENS/P01/{kind}_frames/P01_01.tar" for kind in ("rgb", "flow")]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        path.touch()
+        path.with_name("P01_101.tar").touch()  # at 50 frames a second, so it would be misread
+    assert epic.find_files(tmp_path) == ({}, {"P01_01": paths[0]}, {"P01_01": paths[1]})

@@ -18,6 +18,8 @@ VALIDATION_VIDEOS = frozenset(
 )
 CHALLENGE = {"seen": "EPIC_test_s1_timestamps.csv", "unseen": "EPIC_test_s2_timestamps.csv"}
 _VIDEOS = "videos/*/P*/P*.[Mm][Pp]4", "P*/videos/P*.[Mm][Pp]4"
+# As on the server, and as the download script saves them. EPIC-100's own, such as P01_101, have other rates.
+_TARS = "frames_rgb_flow/{}/*/P*/P??_??.tar", "P*/{}_frames/P??_??.tar"
 
 
 def read_55(request: Request) -> Dataset:
@@ -95,8 +97,8 @@ def find_files(root: Path) -> tuple[dict[str, Path], dict[str, Path], dict[str, 
         paths = (path for p in patterns for up in ("", "*/") for path in sorted(root.glob(up + p)))
         return {path.stem: path for path in paths}
 
-    tars = "frames_rgb_flow/{}/*/P*/P*.tar"
-    return found(*_VIDEOS), found(tars.format("rgb")), found(tars.format("flow"))
+    rgb, flow = (found(*(pattern.format(kind) for pattern in _TARS)) for kind in ("rgb", "flow"))
+    return found(*_VIDEOS), rgb, flow
 
 
 def _media(request: Request) -> dict[str, Media]:

@@ -22,8 +22,7 @@ def read(request: Request) -> Dataset:
         video, labels, rate = path.stem, _lines(path), _RATE
         features = root / "features" / f"{video}.npy"
         if request.probe and folder:
-            # 50 Salads and GTEA name videos as their labels; Breakfast nests P03/cam01/P03_tea.
-            file = request.video(folder, video, video.replace("_", "/", 2))
+            file = request.video(folder, *_video_names(video))
             rate = _label_rate(request, path, len(labels), *request.probe(file)) if file else _RATE
             media[video] = Media(
                 file, None, features if features.is_file() else None, rate, len(labels) / rate
@@ -48,6 +47,12 @@ def read(request: Request) -> Dataset:
     if not splits:
         raise WeakantError(f"data.root: there is no splits/test.split1.bundle in {root}")
     return Dataset(segments, splits, media=media, origin=str(truth))
+
+
+def _video_names(labels: str) -> list[str]:
+    """GTEA and 50 Salads name a video as its labels. Breakfast has P03/cam01/P03_tea, and two in stereo."""
+    nested = labels.replace("_", "/", 2)
+    return [labels, nested, *(nested.replace("/stereo01/", "/stereo/") + eye for eye in ("_ch0", "_ch1"))]
 
 
 def _label_rate(request: Request, path: Path, count: int, duration_s: float, rate: float) -> float:
