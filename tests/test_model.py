@@ -203,8 +203,9 @@ def test_streams_are_averaged_nouns_are_summed_and_no_window_gives_the_prior(wit
     study, model = with_parts()
     rows = np.array([[3], [4], [-1]])
     each = [net(net.encode(study.features)[1][3:5, None])["action"].softmax(-1) for net in model.networks]
-    assert torch.allclose(model.scores(study.features, rows)["action"][:2].exp(), sum(each) / 2, atol=1e-5)
+    model.temperature.fill_(1)
     found = model.probabilities(study.features, rows)
+    assert torch.allclose(found["action"][:2], sum(each) / 2, atol=1e-5)
     assert torch.allclose(found["noun"], found["action"].view(3, 2, 2).sum(1))
     counts = np.bincount(cycling()[:6, 1:].ravel())
     assert found["action"][2].tolist() == pytest.approx(counts / counts.sum())

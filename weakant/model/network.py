@@ -147,7 +147,7 @@ class Network(nn.Module):
         self.branches = nn.ModuleList(branches)
         self.appearance = [branch for branch in branches if isinstance(branch, Appearance)]
         self.fuse = fc(WIDTH * len(branches), model.width)
-        self.dropout = nn.Dropout(model.dropout)
+        self.dropout = model.dropout
         self.heads = nn.ModuleDict({name: nn.Linear(model.width, n) for name, n in heads.items()})
         kinds = {"history": History, "contexts": Contexts}
         self.sequence = (
@@ -173,6 +173,6 @@ class Network(nn.Module):
 
     def forward(self, fused: Tensor) -> dict[str, Tensor]:
         """Logits for each head, from [B, L, width]: the current window last, zeros for no window."""
-        fused = self.dropout(fused)
+        fused = dropout(fused, self.dropout if self.training else 0)
         state, side = (fused[:, -1], {}) if self.sequence is None else self.sequence(fused)
         return {name: head(state) for name, head in self.heads.items()} | side

@@ -55,24 +55,28 @@ class Predictor(nn.Module):
     def device(self) -> torch.device:
         return self.prior.device
 
-    @torch.no_grad()
-    def scores(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
-        """Log probabilities [N, classes] of each head, before calibration."""
-        each = [net(fuse_rows(net, net.with_words(features), rows)) for net in self.networks]
-        return {
-            head: torch.stack([out[head].log_softmax(-1) for out in each]).logsumexp(0).log_softmax(-1)
-            for head in self.heads
-        }
+    def numbers_of(self, actions: Sequence[Action]) -> np.ndarray:
+        """This model's class for each of a dataset's, or -1. One more at the end maps -1 to itself."""
+        number = {action: n for n, action in enumerate(self.actions)}
+        return np.array([number.get(action, -1) for action in actions] + [-1])
 
+    def scores(self, outputs: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
+        """From each network's logits, scores [N, classes] whose softmax is their mean probability."""
+        if len(outputs) == 1:
+            return {head: outputs[0][head] for head in self.heads}
+        return {h: torch.stack([out[h].log_softmax(-1) for out in outputs]).logsumexp(0) for h in self.heads}
+
+    @torch.no_grad()
     def probabilities(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
         """For `action`, and for `verb` and `noun` where labels have them. No window: the prior.
 
         A part of the action that has no head of its own is summed from the actions.
         """
-        scores = self.scores(features, rows).items()
-        found = {h: (s / t).softmax(-1) for (h, s), t in zip(scores, self.temperature, strict=True)}
-        blind = torch.as_tensor(rows[:, -1:] < 0, device=self.device)
-        found["action"] = actions = torch.where(blind, self.prior, found["action"])
+        outputs = [net(fuse_rows(net, net.with_words(features), rows)) for net in self.networks]
+        scores = self.scores(outputs).items()
+        found = {h: s.div_(t).softmax(-1) for (h, s), t in zip(scores, self.temperature, strict=True)}
+        actions, blind = found["action"], torch.as_tensor(rows[:, -1:] < 0, device=self.device)
+        actions[blind[:, 0]] = self.prior
         for part in ("verb", "noun") if self.actions[0].verb >= 0 else ():
             numbers = torch.tensor([getattr(a, part) for a in self.actions], device=self.device)
             summed = actions.new_zeros(len(rows), 1 + int(numbers.max())).index_add_(1, numbers, actions)

@@ -60,12 +60,12 @@ class Readout(nn.Module):
 def _ridge(x: Tensor, y: Tensor) -> Tensor:
     """Ridge regression, with the penalty that predicts each block of rows best from the others."""
     blocks = list(zip(x.chunk(_BLOCKS), y.chunk(_BLOCKS), strict=True))
-    gram, moment, identity = x.T @ x, x.T @ y, torch.eye(x.shape[1], device=x.device)
+    parts = [(a.T @ a, a.T @ b) for a, b in blocks]
+    gram, moment = (torch.stack(column).sum(0) for column in zip(*parts, strict=True))
+    identity = torch.eye(x.shape[1], device=x.device)
 
     def error(penalty: float) -> float:
-        fitted = (
-            torch.linalg.solve(gram - a.T @ a + penalty * identity, moment - a.T @ b) for a, b in blocks
-        )
+        fitted = (torch.linalg.solve(gram - g + penalty * identity, moment - m) for g, m in parts)
         return sum(float((a @ w - b).square().sum()) for (a, b), w in zip(blocks, fitted, strict=True))
 
     return torch.linalg.solve(gram + min(reversed(_PENALTIES), key=error) * identity, moment)

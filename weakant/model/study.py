@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch.nn.functional import pad
 from tqdm import tqdm
 
 from weakant import processes
@@ -66,8 +67,7 @@ class Study:
             self.params, self.features, self.actions, train, held_out, seed=seed, device=self.device
         )
         rows = self.examples.rows[self.folds[fold].test]
-        number = {action: n for n, action in enumerate(self.actions)}
-        classes = [number[action] for action in predictor.actions]
+        classes = np.flatnonzero(predictor.numbers_of(self.actions) >= 0).tolist()
         top = {h: _top(p) for h, p in predictor.probabilities(self.features, rows).items()}
         top["action"] = np.array([*classes, -1])[top["action"][0]], top["action"][1]
         explanation = predictor.explain(self.features, rows[:, -1].clip(0)) if round == 0 else None
@@ -114,13 +114,11 @@ class Study:
 
         The former always end just as the wait runs out, so they teach it only if nothing else can.
         """
-        number = {action: n for n, action in enumerate(predictor.actions)}
-        local = np.array([number.get(action, -1) for action in self.actions] + [-1])
         whole = whole[whole.rows[:, -1] >= 0]
         timed = np.isfinite(sliding.wait_s).any()
         wait_s = np.concatenate([whole.wait_s * (np.nan if timed else 1), sliding.wait_s])
         inputs = predictor.describe(self.features, np.concatenate([whole.rows[:, -1], sliding.rows[:, -1]]))
-        current = local[[*whole.current, *sliding.current]]
+        current = predictor.numbers_of(self.actions)[[*whole.current, *sliding.current]]
         predictor.readout.fit(inputs, *(torch.as_tensor(x, device=self.device) for x in (current, wait_s)))
 
     def _side(self, side: np.ndarray) -> tuple[np.ndarray, Examples]:
@@ -133,8 +131,9 @@ class Study:
 
 def _top(probabilities: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The best classes and their probabilities; -1 and 0 where there are fewer than TOP."""
-    best, classes = torch.nn.functional.pad(probabilities, (0, TOP), value=-1).topk(TOP)
-    return classes.masked_fill(best < 0, -1).cpu().numpy(), best.clamp(min=0).cpu().numpy()
+    best, classes = probabilities.topk(min(TOP, probabilities.shape[1]))
+    missing = 0, TOP - best.shape[1]
+    return pad(classes, missing, value=-1).cpu().numpy(), pad(best, missing).cpu().numpy()
 
 
 _forked: Study  # what the worker processes inherit, mapped features and all

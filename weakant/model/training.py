@@ -49,11 +49,10 @@ def fit(
     """
     torch.manual_seed(seed)
     known = np.setdiff1d([*train.action, *train.current], [-1])
-    local = np.full(len(actions) + 1, -1)
-    local[known] = np.arange(len(known))
-    train = replace(train, action=local[train.action], current=local[train.current])
     sizes = {name: x.shape[-1] for name, x in features.items()}
     predictor = Predictor(params, [actions[n] for n in known], sizes).to(device)
+    local = predictor.numbers_of(actions)
+    train = replace(train, action=local[train.action], current=local[train.current])
     counts = np.bincount(train.action, minlength=len(known))
     predictor.prior.copy_(torch.from_numpy(counts / counts.sum()))
 
@@ -61,15 +60,16 @@ def fit(
     learn, check = train[watched & ~held_out], train[watched & held_out]
     if not len(learn):
         raise WeakantError("no training sample has a window; lower task.gap_s, or add segments")
-    curves = []
+    curves, outputs = [], []
     for n, network in enumerate(predictor.networks):
         sample = learn.rows[torch.randperm(len(learn))[:_ADAPT_WINDOWS].numpy(), -1]
         network.adapt(take(features, sample, device))
         learner = _Learner(predictor, network, features, learn)
         curves.append(learner.run(check, epochs[n] if epochs else params.train.max_epochs))
+        outputs.append(learner.held_out)
     predictor.eval()
     if len(check):
-        scores = predictor.scores(features, check.rows)
+        scores = predictor.scores(outputs)
         for n, (head, truth) in enumerate(_truths(predictor, check).items()):
             predictor.temperature[n] = calibrate(scores[head], truth)
     return predictor, curves
@@ -124,6 +124,7 @@ class _Learner:
         self.waits = torch.as_tensor(waits, device=predictor.device)
         runtime = Runtime.choose(str(predictor.device), predictor.params.runtime.precision)
         self.half = runtime.dtype == torch.bfloat16  # while learning; predictions are float32
+        self.held_out: dict[str, Tensor] = {}  # the best epoch's outputs
         self.optimizer: torch.optim.Optimizer
         if train.optimizer == "sgd":
             self.optimizer = torch.optim.SGD(network.parameters(), train.lr, train.momentum, fused=True)
@@ -143,9 +144,10 @@ class _Learner:
                     f"training diverged: the loss is {loss:.3g} in epoch {len(curve) + 1}; "
                     f"lower train.lr, which is {self.settings.lr:g}"
                 )
-            curve.append(Epoch(loss, *self._check(check)))
+            out, *measures = self._check(check)
+            curve.append(Epoch(loss, *measures))
             if best_epoch(curve) == len(curve):
-                best = copy.deepcopy(self.network.state_dict())
+                best, self.held_out = copy.deepcopy(self.network.state_dict()), out
         assert best is not None
         self.network.load_state_dict(best)
         return curve
@@ -169,14 +171,14 @@ class _Learner:
         return float(total) / len(self.learn)
 
     @torch.no_grad()
-    def _check(self, check: Examples) -> tuple[float, float]:
+    def _check(self, check: Examples) -> tuple[dict[str, Tensor], float, float]:
         if not len(check):
-            return math.nan, math.nan
+            return {}, math.nan, math.nan
         self.network.eval()
         out = self._outputs(check.rows)
         truths = _truths(self.predictor, check)
         right = out["action"].argmax(-1) == truths["action"]
-        return float(self._heads_loss(out, truths)), 100 * float(right.float().mean())
+        return out, float(self._heads_loss(out, truths)), 100 * float(right.float().mean())
 
     def _outputs(self, rows: np.ndarray) -> dict[str, Tensor]:
         with torch.autocast("cpu", torch.bfloat16, self.half):
