@@ -24,10 +24,10 @@ stages:
     outs: [data/plan]
 
   decode:
-    desc: Each video's checked timeline, and a few small frames for the report.
+    desc: Each video's checked timeline. Later stages stream the frames that they need from the video.
     cmd: python -m stages.decode
-    deps: [stages/decode.py, data/plan/timeline.json, data/plan/previews.json, data/plan/windows.json, data/ingest/videos.json]
-    outs: [data/decode/timeline, data/decode/previews]
+    deps: [stages/decode.py, data/plan/timeline.json, data/ingest/videos.json]
+    outs: [data/decode/timeline]
 
   flow:
     desc: TV-L1 optical flow (section 3.1).
@@ -115,7 +115,8 @@ stages:
       - data/ingest/eval_code.json
       - data/ingest/dataset.json
       - data/plan/windows.json
-      - data/decode/previews
+      - data/ingest/videos.json
+      - data/decode/timeline
       - data/proposals
       - data/pose
       - data/pose_filter

@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks import usual
 from benchmarks.timing import Row, cosine, timed
 from benchmarks.weights import Weights
+from tests.support.projects import keys
 from weakant import params
 from weakant.extraction import proposals
 from weakant.extraction.artifacts import read_features
@@ -21,6 +22,7 @@ from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import ARTIFACTS
 from weakant.projects import presets
 from weakant.video.source import open_video, scan
+from weakant.video.timeline import Window
 
 WINDOWS = [(0.0, 4.0), (4.0, 10.0)]  # an action of MPII or EPIC lasts about five seconds
 
@@ -34,10 +36,10 @@ def features(data: Path, weights: Weights) -> Iterator[Row]:
     )
     slow, expected = timed(partial(_usual, video, *networks), repeats=1)
     for name, cache in (
-        ("P = K = 3", {"P": [3], "K": 3}),
-        ("ours caches P = 1, 3, 5, 7, 9 and K = 7", {"P": [1, 3, 5, 7, 9], "K": 7}),
+        ("P = K = 3", {"cache.P": [3], "cache.K": 3}),
+        ("ours caches P = 1, 3, 5, 7, 9 and K = 7", {"cache.P": [1, 3, 5, 7, 9], "cache.K": 7}),
     ):
-        fast, found = timed(partial(_pipeline, video, weights, cache))
+        fast, found = timed(partial(_ours, video, weights, cache))
         seconds = WINDOWS[-1][1]
         yield Row(
             f"video to all features, {name}",
@@ -60,9 +62,12 @@ def _usual(path: Path, i3d, detect, resnet) -> list[np.ndarray]:
         left = (flow.shape[2] - 224) // 2
         flow = np.rint(np.clip(flow[:, 16:240, left : left + 224] / 20, -1, 1) * 127) / 127  # kept as bytes
         chunks = np.split(flow, range(64, len(flow), 64))
-        motion.append(np.average([i3d(chunk) for chunk in chunks], 0, list(map(len, chunks))))
+        motion.append(np.average([i3d([chunk])[0] for chunk in chunks], 0, list(map(len, chunks))))
         images = list(video.read(timeline.spaced(window, 3)))
-        ranked = [proposals.rank(found, images[0].shape[1::-1], 3) for found in detect(images)]
+        ranked = [
+            proposals.rank(found, images[0].shape[1::-1], 3)
+            for found in detect([image[..., ::-1].copy() for image in images])
+        ]
         resnet(
             [
                 (image, box)
@@ -75,32 +80,37 @@ def _usual(path: Path, i3d, detect, resnet) -> list[np.ndarray]:
     return motion
 
 
-def _pipeline(video: Path, weights: Weights, cache: dict) -> np.ndarray:
-    """Every stage up to training, with an empty store: hashing, loading networks and writing too."""
+def _ours(video: Path, weights: Weights, cache: dict) -> np.ndarray:
+    values = presets.for_new_project(presets.Source("table"), "paper", Path()) | keys(
+        {"pose.model": "none", "model.branches": ["motion", "appearance"], "timeline.per_segment": 0.0}
+        | cache
+    )
     folder = weights.folder / "project"
+    extract({video: WINDOWS}, weights, values, folder)
+    return np.array(read_features(folder / "data/i3d/flow" / f"{video.stem}.h5")["features"])
+
+
+def extract(
+    videos: dict[Path, list[Window]], weights: Weights, values: presets.Values, folder: Path
+) -> dict[str, float]:
+    """Seconds of each stage up to training, from an empty store: hashing, loading and writing too."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     rows = [
-        f"{video.name},{start},{stop},{n},{'train' if n else 'test'}"
-        for n, (start, stop) in enumerate(WINDOWS)
+        f"{video.name},{start},{stop},{n % 2},{'train' if n else 'test'}"
+        for video, spans in videos.items()
+        for n, (start, stop) in enumerate(spans)
     ]
     (folder / "s.csv").write_text("\n".join(["video,start,stop,label,split", *rows]))
-    source = presets.Source("table", video.parent, folder / "s.csv")
+    source = presets.Source("table", next(iter(videos)).parent, folder / "s.csv").values(folder)
     own = {
-        "i3d": {"weights": str(weights.i3d("flow"))},
-        "detect": {"weights": str(weights.yolo)},
-        "crops": {"weights": str(weights.resnet101)},
-        "pose": {"model": "none"},
-        "model": {"branches": ["motion", "appearance"]},
-        "timeline": {"per_segment": 0.0},
-        "cache": cache,
+        "i3d.weights": weights.i3d("flow"),
+        "detect.weights": weights.yolo,
+        "crops.weights": weights.resnet101,
     }
-    project = Project(
-        folder, folder, params.check(presets.nest(presets.for_new_project(source, "paper", folder)), own)
-    )
+    own = keys({name: str(path) for name, path in own.items()})
+    project = Project(folder, folder, params.check(presets.nest(values | source | own)))
+    stages = {"ingest": ingest.run, "plan": plan.write}
+    stages |= {name: partial(driver.extract, name=name) for name in ARTIFACTS}
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        ingest.run(project)
-        plan.write(project)
-        for name in ARTIFACTS:
-            driver.extract(project, name)
-    return np.array(read_features(project.data / "i3d/flow" / f"{video.stem}.h5")["features"])
+        return {name: timed(partial(run, project), repeats=1)[0] for name, run in stages.items()}

@@ -15,9 +15,11 @@ from weakant.networks.runtime import Runtime
 
 PARTS = {
     "flow": stages.flow,
+    "gpu_flow": stages.gpu_flow,
     "i3d": stages.motion,
     "crops": stages.appearance,
-    "detect": stages.detectors,
+    "detr": stages.portable_detector,
+    "yolo": stages.paper_detector,
     "decode": stages.decoding,
     "features": end_to_end.features,
     "training": training.rounds,
@@ -28,10 +30,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds clips/, visitors/ and middlebury/")
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
+    parser.add_argument("--weights", type=Path, help="a folder in which to keep the checkpoints between runs")
     arguments, runtime = parser.parse_args(), Runtime.choose()
     print(f"{cores()} cores, networks on {runtime.device} in {runtime.dtype}\n\n{HEADER}")
     with tempfile.TemporaryDirectory() as folder:
-        weights = Weights(Path(folder))
+        weights = Weights(arguments.weights or Path(folder))
         for part in arguments.parts or PARTS:
             for row in PARTS[part](arguments.data.resolve(), weights):
                 print(row, flush=True)

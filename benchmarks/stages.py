@@ -12,17 +12,21 @@ from torchvision.ops import box_iou
 
 import weakant
 from benchmarks import footage, usual
-from benchmarks.timing import Row, cosine, timed
+from benchmarks.timing import Row, cosine, in_turn, timed
 from benchmarks.weights import Weights
 from weakant import params
 from weakant.extraction import crops, i3d, proposals, tvl1
-from weakant.extraction.parallel import Pace, apply, in_order
+from weakant.extraction.parallel import Pace, apply
 from weakant.machine import cores
 from weakant.networks import detr, inception, resnet101, yolo
 from weakant.networks.roles import Detections
 from weakant.networks.runtime import Runtime
 from weakant.networks.use import uses
+from weakant.threads import in_order
 from weakant.video.source import open_video, scan
+
+_ON_GPU = usual.DEVICE == "cuda"
+_COPIES = 8 if _ON_GPU else 1  # of the input, to keep a GPU busy for long enough
 
 
 def flow(data: Path, _: Weights) -> Iterator[Row]:
@@ -43,11 +47,6 @@ def flow(data: Path, _: Weights) -> Iterator[Row]:
                 len(pairs) / fast,
                 check,
             )
-        if usual.DEVICE == "cuda":
-            many = np.tile(pairs, (35, 1, 1, 1))
-            fast, ours = timed(partial(tvl1.on_gpu, many, "cuda"))
-            check = f"{footage.distance_px(ours[: len(pairs)], theirs):.3f} px from OpenCV"
-            yield Row(f"TV-L1, {size[0]}x{size[1]}, GPU", "pairs", len(pairs) / slow, len(many) / fast, check)
     for folder in sorted((data / "middlebury").iterdir()):
         pair, truth = footage.middlebury(folder)
         slow, theirs = timed(partial(usual.tvl1, [pair], 1), repeats=1)
@@ -57,69 +56,85 @@ def flow(data: Path, _: Weights) -> Iterator[Row]:
         yield Row(f"TV-L1, Middlebury {folder.name}, cores: 1", "pairs", 1 / slow, 1 / fast, check)
 
 
+def gpu_flow(data: Path, _: Weights) -> Iterator[Row]:
+    """`weakant.tvl1` from host memory to host memory, on the first frames of every clip, six times over."""
+    for size in ((340, 256), (456, 256)) if _ON_GPU else ():
+        clips = [
+            footage.first_frames(clip, size, 120, grey=True) for clip in sorted((data / "clips").iterdir())
+        ]
+        frames = np.concatenate(clips)
+        many = np.tile(frames, (6, 1, 1))
+        (slow, theirs), (fast, ours) = in_turn(
+            partial(weakant.tvl1, frames), partial(weakant.tvl1, many, device="cuda"), repeats=2
+        )
+        check = f"{footage.distance_px(ours[: len(theirs)], theirs):.4f} px from the CPU's"
+        work = f"TV-L1, {size[0]}x{size[1]}, beside our own on {cores()} cores"
+        yield Row(work, "pairs", len(theirs) / slow, len(ours) / fast, check)
+
+
 def motion(data: Path, weights: Weights) -> Iterator[Row]:
-    path = data / "clips/arm_wrestling.mp4"
-    clips = np.array(list(open_video(path, scan(path)).read(range(256), (340, 256)))).reshape(
-        4, 64, 256, 340, 3
-    )
+    frames = footage.first_frames(data / "clips/arm_wrestling.mp4", (340, 256), 256)
+    clips = np.split(frames, 4) * _COPIES
     runtime, theirs = Runtime.choose(), usual.i3d(weights.i3d("rgb"), 3)
     network = inception.load({"weights": weights.i3d("rgb")}, runtime, stream="rgb")
-    slow, expected = timed(
-        lambda: [theirs(clip[:, 16:240, 58:282] / np.float32(127.5) - 1) for clip in clips]
+    (slow, expected), (fast, found) = in_turn(
+        lambda: theirs([clip[:, 16:240, 58:282] for clip in clips], 127.5),
+        lambda: list(i3d.embed(network, clips, (340, 256), crop="center", threads=runtime.share_cores())),
     )
-    fast, found = timed(
-        lambda: list(i3d.embed(network, clips, (340, 256), crop="center", threads=runtime.share_cores()))
-    )
+    count = 64 * len(clips)
     yield Row(
-        "Inception I3D, Kinetics RGB weights", "frames", 256 / slow, 256 / fast, cosine(found, expected)
+        "Inception I3D, Kinetics RGB weights", "frames", count / slow, count / fast, cosine(found, expected)
     )
 
 
 def appearance(data: Path, weights: Weights) -> Iterator[Row]:
-    frames = weakant.read_frames(data / "clips/move_can.mp4", np.linspace(0, 5, 16))
-    corners = np.random.default_rng(0).uniform(0, 350, (16, 4, 2))
-    boxes = [
+    frames = weakant.read_frames(data / "clips/move_can.mp4", np.linspace(0, 5, 32))
+    corners = np.random.default_rng(0).uniform(0, 350, (32, 4, 2))
+    nodes = [
         (f, np.r_[c, c + 100 + c[::-1] * 0.7]) for f, cs in zip(frames, corners, strict=True) for c in cs
     ]
+    nodes *= _COPIES
     runtime, theirs = Runtime.choose(), usual.resnet101(weights.resnet101)
     network = resnet101.load({"weights": weights.resnet101}, runtime, size=224)
-    slow, expected = timed(lambda: theirs(boxes))
-    fast, found = timed(lambda: list(apply(network, (crops.cut(*box, 224) for box in boxes), _pace(runtime))))
-    yield Row(
-        "crop, resize and ResNet-101, random weights", "crops", 64 / slow, 64 / fast, cosine(found, expected)
+    (slow, expected), (fast, found) = in_turn(
+        lambda: theirs(nodes), lambda: list(apply(network, crops.cut_all(nodes, 224), _pace(runtime, 224)))
     )
+    work = "crop, resize and ResNet-101, random weights"
+    yield Row(work, "crops", len(nodes) / slow, len(nodes) / fast, cosine(found, expected))
 
 
-def detectors(data: Path, weights: Weights) -> Iterator[Row]:
+def portable_detector(data: Path, _: Weights) -> Iterator[Row]:
     paths = sorted([*(data / "clips").iterdir(), *(data / "visitors/videos").iterdir()])
     runtime, files = Runtime.choose(), uses(params.check())["detect"].choose(Path()).files
     videos = [open_video(path, scan(path)) for path in paths]
     groups = [
-        list(v.read(v.timeline.spaced((0, v.timeline.duration_s), 16), v.timeline.size(long=448)))
+        list(v.read(v.timeline.spaced((0, v.timeline.duration_s), 32), v.timeline.size(long=448)))
         for v in videos
     ]
-    theirs, network = (
-        usual.detr(files["weights"].parent),
-        detr.load(files, runtime, size=448, threshold=0.5),
+    theirs, network = usual.detr(files["weights"].parent), detr.load(files, runtime, size=448, threshold=0.5)
+    (slow, expected), (fast, found) = in_turn(
+        lambda: [found for frames in groups for found in theirs(frames)],
+        lambda: [found for frames in groups for found in apply(network, frames, _pace(runtime, 448))],
+        repeats=2,
     )
-    theirs(groups[0][:1])
-    slow, raw = timed(lambda: [found for frames in groups for found in theirs(frames)], repeats=1)
-    fast, found = timed(lambda: [d for frames in groups for d in apply(network, frames, _pace(runtime))])
-    expected = [detr.distinct(r["boxes"].cpu(), r["scores"].cpu(), r["labels"].cpu() == 1) for r in raw]
     sizes = [frame.shape[1::-1] for frames in groups for frame in frames]
     check = (
         f"same person and two objects on {np.mean(list(map(_same, found, expected, sizes))):.1%} of frames"
     )
     yield Row("DETR, 448 px, real weights", "frames", len(sizes) / slow, len(sizes) / fast, check)
 
-    frames = list(weakant.read_frames(data / "clips/two_people_1080p.mp4", np.linspace(0, 2, 16)))
-    theirs, network = (
-        usual.ultralytics(weights.yolo),
-        yolo.load({"weights": weights.yolo}, runtime, size=640, threshold=0.25),
+
+def paper_detector(data: Path, weights: Weights) -> Iterator[Row]:
+    frames = list(footage.first_frames(data / "clips/two_people_1080p.mp4", (640, 360), 64)[::4]) * _COPIES**2
+    runtime, theirs = Runtime.choose(), usual.ultralytics(weights.yolo)
+    network = yolo.load({"weights": weights.yolo}, runtime, size=640, threshold=0.25)
+    as_bgr = [frame[..., ::-1].copy() for frame in frames]
+    (slow, expected), (fast, found) = in_turn(
+        lambda: theirs(as_bgr), lambda: list(apply(network, frames, _pace(runtime, 640)))
     )
-    slow, _ = timed(lambda: theirs(frames))
-    fast, _ = timed(lambda: list(apply(network, frames, _pace(runtime))))
-    yield Row("YOLOv3u, 640 px, random weights", "frames", 16 / slow, 16 / fast, "needs real weights")
+    gap = max(abs(a.confidence[0] - b.confidence[0]) for a, b in zip(found, expected, strict=True))
+    check = f"best box's confidence within {gap:.3f}"
+    yield Row("YOLOv3u, 640 px, random weights", "frames", len(frames) / slow, len(frames) / fast, check)
 
 
 def decoding(data: Path, weights: Weights) -> Iterator[Row]:
@@ -138,8 +153,7 @@ def decoding(data: Path, weights: Weights) -> Iterator[Row]:
             list(open_video(path, timeline).read(range(len(timeline.times_s)), (455, 256), grey=True))
         )
 
-    slow, raw = timed(lambda: subprocess.run(command, capture_output=True, check=True).stdout, repeats=3)
-    fast, found = timed(read, repeats=3)
+    (slow, raw), (fast, found) = in_turn(lambda: subprocess.check_output(command), read)
     gap = np.abs(found.astype(np.int16) - np.frombuffer(raw, np.uint8).reshape(found.shape)).max()
     yield Row(
         "decoding 1080p H.264 to flow size",
@@ -150,8 +164,8 @@ def decoding(data: Path, weights: Weights) -> Iterator[Row]:
     )
 
 
-def _pace(runtime: Runtime) -> Pace:
-    return Pace(runtime.batch_size, runtime.share_cores())
+def _pace(runtime: Runtime, side_px: int) -> Pace:
+    return Pace(runtime.batch(side_px), runtime.share_cores())
 
 
 def _same(ours: Detections, theirs: Detections, size: tuple[int, int]) -> bool:

@@ -37,6 +37,12 @@ def timed(work: Callable[[], Any], *, repeats: int = 2) -> tuple[float, Any]:
     return min(seconds), result
 
 
+def in_turn(theirs: Callable[[], Any], ours: Callable[[], Any], *, repeats: int = 4) -> tuple[Any, ...]:
+    """Their seconds and result, and ours. They take turns, so that both meet the same noise."""
+    runs = [[timed(work, repeats=1) for work in (theirs, ours)] for _ in range(repeats)]
+    return tuple(min(side, key=lambda run: run[0]) for side in zip(*runs, strict=True))
+
+
 def cosine(ours: Any, theirs: Any) -> str:
     a, b = (torch.tensor(np.array(x, np.float32)) for x in (ours, theirs))
     return f"least cosine {torch.cosine_similarity(a, b, dim=-1).min():.5f}"

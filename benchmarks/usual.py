@@ -12,12 +12,13 @@ import torchvision
 from torchvision.transforms import v2
 
 from weakant.machine import cores
-from weakant.networks import inception, yolo
+from weakant.networks import boxes, inception, yolo
 from weakant.networks.roles import Detections
 from weakant.networks.runtime import IMAGENET_MEAN, IMAGENET_STD
+from weakant.threads import batches
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-BATCH = 64 if DEVICE == "cuda" else 4  # larger batches are slower on a CPU
+BATCH, CLIPS = (64, 8) if DEVICE == "cuda" else (4, 1)  # larger batches are slower on a CPU
 
 
 def tvl1(pairs: Sequence[np.ndarray] | np.ndarray, threads: int = cores()) -> np.ndarray:
@@ -34,16 +35,19 @@ class _MaxPool(inception.MaxPool):
 
 
 def i3d(path: Path, channels: int) -> Any:
-    """A function of a clip [T, H, W, C] in [-1, 1]."""
+    """A function of clips [T, H, W, C] of one length: in [-1, 1], or from 0 to twice `half_range`."""
     network = inception.InceptionI3D(channels).eval()
     network.load_state_dict(torch.load(path), strict=False)
     for module in network.to(DEVICE).modules():
         if isinstance(module, inception.MaxPool):
             module.__class__ = _MaxPool
 
-    def embed(clip: np.ndarray) -> np.ndarray:
-        x = torch.tensor(clip, dtype=torch.float32, device=DEVICE).permute(3, 0, 1, 2).contiguous()
-        return network(x[None])[0].mean((1, 2, 3)).cpu().numpy()
+    def embed(clips: Sequence[np.ndarray], half_range: float = 0) -> np.ndarray:
+        found = []
+        for batch in batches(clips, CLIPS):
+            x = torch.from_numpy(np.stack(batch)).to(DEVICE).float().permute(0, 4, 1, 2, 3).contiguous()
+            found.append(network(x / half_range - 1 if half_range else x).mean((2, 3, 4)).cpu())
+        return torch.cat(found).numpy()
 
     return embed
 
@@ -61,23 +65,23 @@ def resnet101(path: Path) -> Any:
         (left, top), (right, bottom) = np.floor(box[:2]).astype(int), np.ceil(box[2:]).astype(int)
         return prepare(frame[top:bottom, left:right].copy())
 
-    def embed(boxes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        crops = torch.stack([crop(*pair) for pair in boxes]).contiguous()
+    def embed(nodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        crops = torch.stack([crop(*pair) for pair in nodes]).contiguous()
         return torch.cat([network(batch.to(DEVICE)) for batch in crops.split(BATCH)]).cpu().numpy()
 
     return embed
 
 
 def ultralytics(path: Path) -> Any:
+    """A function of BGR frames."""
     model = yolo.library().YOLO(path)
 
     def detect(frames: Sequence[np.ndarray]) -> list[Detections]:
         found = []
-        for first in range(0, len(frames), BATCH):
-            batch = [frame[..., ::-1].copy() for frame in frames[first : first + BATCH]]
+        for batch in batches(frames, BATCH):
             for result in model.predict(batch, conf=0.25, device=torch.device(DEVICE), verbose=False):
-                boxes = result.boxes.cpu().numpy()
-                found.append(Detections(boxes.xyxy, boxes.conf, boxes.cls == 0))
+                each = result.boxes.cpu().numpy()
+                found.append(Detections(each.xyxy, each.conf, each.cls == 0))
         return found
 
     return detect
@@ -93,12 +97,13 @@ def detr(folder: Path) -> Any:
         DetrImageProcessor(do_resize=False),
     )
 
-    def detect(frames: Sequence[np.ndarray]) -> list[dict[str, torch.Tensor]]:
+    def detect(frames: Sequence[np.ndarray]) -> list[Detections]:
         found = []
-        for first in range(0, len(frames), BATCH):
-            batch = list(frames[first : first + BATCH])
+        for batch in batches(frames, BATCH):
             raw = network(**processor(batch, return_tensors="pt").to(DEVICE))
-            found += processor.post_process_object_detection(raw, 0.5, [f.shape[:2] for f in batch])
+            for each in processor.post_process_object_detection(raw, 0.5, [f.shape[:2] for f in batch]):
+                candidates = each["boxes"], each["scores"], (each["labels"] == 1).long()
+                found += boxes.select(*(x[None] for x in candidates), people=[1], threshold=0)
         return found
 
     return detect

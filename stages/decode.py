@@ -1,4 +1,4 @@
-"""Each video's checked timeline of frames, and small previews for the report."""
+"""Each video's checked timeline of frames."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage
@@ -6,4 +6,3 @@ from weakant.pipeline.project import stage
 if __name__ == "__main__":
     with stage() as project:
         extract(project, "timeline")
-        extract(project, "previews")

@@ -115,7 +115,7 @@ def test_a_video_that_fails_in_mid_run_does_not_stop_the_others(fresh):
     assert "failed for 1 of 3 videos; the others are kept" in output
     assert "cook1_1.mp4" in output
     path.write_bytes(sound)
-    assert computed(run(fresh, "dvc", "repro", "decode")) == {"timeline": 1, "previews": 1}
+    assert computed(run(fresh, "dvc", "repro", "decode")) == {"timeline": 1}
 
 
 def test_missing_and_truncated_files_are_rebuilt(project, finished):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import miniatures, numbered
 from tests.support.projects import settings
-from weakant.extraction import artifacts, crops, decode, detect, flow, i3d, pose, previews, proposals
+from weakant.extraction import crops, decode, detect, flow, i3d, pose, proposals
 from weakant.extraction.job import Job
 from weakant.extraction.parallel import Pace
 from weakant.networks.roles import Detections
@@ -83,7 +83,6 @@ def test_no_stage_and_no_prediction_reads_a_frame_at_or_after_the_end(name, tmp_
     window = times[first], times[after]  # the next action's first frame is exactly at the end
 
     spy, make = Spy(monkeypatch), extractor(tmp_path, {"video": path}, [window])
-    make("previews", previews)
     make("flow", flow, method="tvl1", **FLOW)
     make("rgb", i3d, spy, stream="rgb", crop="full", **FLOW)
     make("detect", detect, spy.detect, size=160, P=[3], candidates="all")
@@ -91,8 +90,6 @@ def test_no_stage_and_no_prediction_reads_a_frame_at_or_after_the_end(name, tmp_
     make("crops", crops, spy.crops, size=80)
     make("pose", pose, spy.pose, candidates="all")
     check(spy, first, after - 1, kind.get("rate", 30))
-    kept = artifacts.read_group(tmp_path / "previews.out")["rgb"][...]
-    assert [numbered.number_of(image) for image in kept] == spy.seen["crops"]
 
     live = Spy(monkeypatch)
     networks = {"i3d_flow": live, "i3d_rgb": live}

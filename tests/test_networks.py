@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
 import torchvision
 from torchvision.transforms import v2
@@ -46,8 +47,6 @@ def torchvision_input(frames, size):
 
 @pytest.mark.parametrize("runtime", [EXACT, FAST])
 def test_timm_crops_match_timm(frames, runtime):
-    import timm
-
     files = portable("crops")
     theirs = timm.create_model("resnet18", checkpoint_path=files["weights"]).eval()
     theirs.reset_classifier(0)
@@ -81,7 +80,8 @@ def test_the_inflated_network_is_the_3d_network_that_it_stands_for():
             strides, padding = (self.stride, *self.conv.stride), (0, *self.conv.padding)
             return torch.conv3d(x, weight, self.conv.bias, strides, padding)[0].transpose(0, 1)
 
-    plain = timm_backbone.build(files).eval()
+    plain = timm.create_model("resnet18", checkpoint_path=files["weights"]).eval()
+    plain.reset_classifier(0)
     plain.conv1 = Inflated(plain.conv1, 2)
     for block in *plain.layer1, *plain.layer2, *plain.layer3, *plain.layer4:
         block.conv1 = Inflated(block.conv1, 1)

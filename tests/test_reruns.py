@@ -12,7 +12,7 @@ from tests.support.projects import HEAVY, artifacts, computed, metrics, run, set
 from weakant.networks.use import uses
 
 NETWORKS = {"i3d_flow", "detect", "crops", "pose"}
-EVERYTHING = NETWORKS | {"previews", "flow", "proposals", "pose_filter"}
+EVERYTHING = NETWORKS | {"flow", "proposals", "pose_filter"}
 
 
 def repro(project, changes=None, *targets, **env):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import weakant
 from tests.support import numbered
 from weakant import WeakantError
-from weakant.video import source
+from weakant.video import file, source
 from weakant.video.timeline import Timeline
 
 
@@ -27,6 +27,19 @@ def test_the_frame_on_screen_is_read_upright_in_any_order(name, tmp_path):
     jumps = [len(times) - 1, 0, *wanted]
     frames = source.open_video(path, timeline).read(jumps, (80, 48), grey=True)
     assert [numbered.number_of(frame) for frame in frames] == jumps
+
+
+@pytest.mark.parametrize("cores", [1, 3, 16])
+@pytest.mark.parametrize("name", [name for name in numbered.KINDS if "b-frames" in name or "gop" in name])
+def test_pixels_do_not_depend_on_the_cores_or_on_the_frames_left_out(name, cores, tmp_path, monkeypatch):
+    path, noise = tmp_path / name, np.random.default_rng(0).integers(256, size=(200, 160, 3), dtype=np.uint8)
+    numbered.write(path, 100, draw=lambda n, *_: noise[n : n + 96], **numbered.KINDS[name])
+    with av.open(path) as container:
+        every = np.array([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    monkeypatch.setattr(file, "cores", lambda: cores)
+    video = source.open_video(path, source.scan(path))
+    for wanted in range(0, 100, 3), [5, 5, 6, 23, 24, 50, 99], range(1, 40), [], [41], [42]:
+        assert np.array_equal(list(video.read(wanted)), list(every[list(wanted)]))
 
 
 def test_colours_are_rgb(tmp_path):

@@ -11,7 +11,10 @@ from weakant.files import digest_of, remembered
 
 _PACKAGE = Path(__file__).parent
 # These carry settings, files and messages about, and compute nothing that is stored.
-_NEUTRAL = {"weakant", *(f"weakant.{name}" for name in ("errors", "files", "machine", "params", "processes"))}
+_NEUTRAL = {
+    "weakant",
+    *(f"weakant.{name}" for name in ("errors", "files", "machine", "params", "processes", "threads")),
+}
 
 
 def of_code(*modules: str) -> str:

@@ -4,7 +4,8 @@ import ctypes.util
 import os
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -57,17 +58,25 @@ def cache_folder() -> Path:
     return Path(os.environ.get("WEAKANT_CACHE") or platformdirs.user_cache_dir("weakant"))
 
 
+@contextmanager
+def gpu_memory() -> Iterator[None]:
+    """Around work on a single input, which cannot be made smaller."""
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise WeakantError(
+            "the GPU has too little free memory for even one input; set runtime.device to cpu"
+        ) from None
+
+
 def halving(run: Callable[[Any], Result], batch: Any) -> list[Result]:
     """`[run(batch)]`, or the results for its parts if the GPU runs out of memory."""
     import torch
 
-    try:
+    with gpu_memory() if len(batch) == 1 else suppress(torch.OutOfMemoryError):
         return [run(batch)]
-    except torch.OutOfMemoryError:
-        if len(batch) == 1:
-            raise WeakantError(
-                "the GPU has too little free memory for even one input; set runtime.device to cpu"
-            ) from None
-    torch.cuda.empty_cache()  # outside the handler, whose traceback holds the tensors
+    torch.cuda.empty_cache()
     middle = len(batch) // 2
     return halving(run, batch[:middle]) + halving(run, batch[middle:])

@@ -11,6 +11,7 @@ import numpy as np
 
 from weakant.errors import WeakantError
 from weakant.files import check_format
+from weakant.video.timeline import Timeline
 
 FORMAT = 1
 _SHARD_BYTES, _CHUNK_BYTES = 1 << 28, 1 << 22  # before compression
@@ -93,3 +94,9 @@ def read_group(path: Path) -> Any:
     group = zarr.open_group(path, mode="r")
     check_format(path, group.attrs.get("format"), FORMAT)
     return group
+
+
+def read_timeline(path: Path) -> Timeline:
+    group = read_group(path)
+    arrays = {name: group[name][...] for name in ("times_s", "stamps", "entry_points")}
+    return Timeline(**arrays, **group.attrs["video"])

@@ -1,6 +1,7 @@
 """Each node's first state: a frozen network's feature of its crop (section 3.2.1)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,12 @@ import numpy as np
 from weakant.extraction import artifacts
 from weakant.extraction.job import Job
 from weakant.extraction.parallel import Pace, apply
+from weakant.machine import cores
 from weakant.networks.roles import CropNetwork
+from weakant.threads import batches, in_order
 from weakant.video.source import Video
+
+_CUTS_A_TASK = 4
 
 
 def cut(frame: np.ndarray, xyxy: np.ndarray, size: int) -> np.ndarray:
@@ -22,13 +27,19 @@ def cut(frame: np.ndarray, xyxy: np.ndarray, size: int) -> np.ndarray:
     return resized[0].permute(1, 2, 0).numpy()
 
 
+def cut_all(boxes: Iterable[tuple[np.ndarray, np.ndarray]], size: int) -> Iterator[np.ndarray]:
+    """Pairs of a frame and a box, cut on every core."""
+    cuts = in_order(lambda some: [cut(*box, size) for box in some], batches(boxes, _CUTS_A_TASK), cores())
+    return chain.from_iterable(cuts)
+
+
 def embed(
     network: CropNetwork, video: Video, nodes: Mapping[str, np.ndarray], *, size: int, pace: Pace
 ) -> Iterator[np.ndarray]:
     """float16[D] for each node that is not masked, frame by frame."""
     frames = zip(video.read(nodes["frames"]), nodes["xyxy"], nodes["mask"], strict=True)
-    crops = (cut(frame, box, size) for frame, boxes, mask in frames for box in boxes[mask])
-    return (feature.astype(np.float16) for feature in apply(network, crops, pace))
+    boxes = ((frame, box) for frame, xyxy, mask in frames for box in xyxy[mask])
+    return (feature.astype(np.float16) for feature in apply(network, cut_all(boxes, size), pace))
 
 
 def by_node(features: np.ndarray, mask: np.ndarray, rows: np.ndarray, K: int) -> np.ndarray:

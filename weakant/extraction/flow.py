@@ -4,10 +4,11 @@ Flow is scaled to pixels per 1/`rate` seconds, whatever time lies between a pair
 to 20 px as for Kinetics, and kept as int8. Windows that overlap share their pairs.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,14 +16,12 @@ import numpy as np
 from weakant.errors import WeakantError
 from weakant.extraction import artifacts
 from weakant.extraction.job import Job
-from weakant.extraction.parallel import batches, in_order
 from weakant.machine import cores
 from weakant.networks.roles import FLOW_BOUND_PX
+from weakant.threads import batches, in_order
 from weakant.video import archive
 from weakant.video.source import Video
 from weakant.video.timeline import Timeline, Window, thin
-
-_GPU_PAIRS = 528  # a block each: a few for every multiprocessor of the largest GPUs
 
 
 def pairs_of(timeline: Timeline, window: Window, rate: float) -> np.ndarray:
@@ -35,29 +34,31 @@ def estimate(
     video: Video, pairs: np.ndarray, *, method: str, size: int, rate: float, device: str
 ) -> Iterator[np.ndarray]:
     """Stored flow int8[H, W, 2] for each of the ascending `pairs`."""
-    on_gpu = method == "tvl1" and device.startswith("cuda") and _tvl1().gpu_works(device)
-    images = video.read(pairs.ravel(), video.timeline.size(short=size), grey=True)
+    width, height = video.timeline.size(short=size)
+    images = video.read(pairs.ravel(), (width, height), grey=True)
     seconds = np.diff(video.timeline.times_s[pairs]).ravel()
     items = zip(zip(images, images, strict=True), 1 / (rate * seconds), strict=True)
+    on_gpu = method == "tvl1" and device.startswith("cuda") and _tvl1().gpu_works(device)
 
-    def stored(batch: list[tuple[tuple[np.ndarray, np.ndarray], float]]) -> list[np.ndarray]:
-        frames, scales = zip(*batch, strict=True)
-        return list(map(quantise, _solve(np.array(frames), method, device if on_gpu else "cpu"), scales))
+    def stored(batch: list[tuple[tuple[np.ndarray, np.ndarray], float]]) -> np.ndarray:
+        frames, factors = zip(*batch, strict=True)
+        scales = np.array(factors, np.float32)[:, None, None, None]
+        if not on_gpu:
+            return quantise(np.array(_solve(np.array(frames), method)), scales).astype(np.int8)
+        flows = _tvl1().on_gpu(np.array(frames), device)  # quantised there, for a quarter of the traffic
+        return quantise(flows, flows.new_tensor(scales)).char().cpu().numpy()
 
-    batch_size, threads = (_GPU_PAIRS, 1) if on_gpu else (2, cores())
+    batch_size, threads = _tvl1().pace(device, width * height) if on_gpu else (2, cores())
     return chain.from_iterable(in_order(stored, batches(items, batch_size), threads))
 
 
-def quantise(flow_px: np.ndarray, scale: float) -> np.ndarray:
-    rows = flow_px.reshape(len(flow_px), -1)
-    codes = cv2.multiply(rows, scale * 127 / FLOW_BOUND_PX, dtype=cv2.CV_8S)
-    return np.maximum(codes, -127).reshape(flow_px.shape)
+def quantise(flow_px: Any, scale: Any) -> Any:
+    """Whole numbers from -127 to 127, for a NumPy array or a tensor."""
+    return (flow_px * (scale * (127 / FLOW_BOUND_PX))).round().clip(-127, 127)
 
 
-def _solve(pairs: np.ndarray, method: str, device: str) -> Iterable[np.ndarray]:
-    if device != "cpu":
-        return _tvl1().on_gpu(pairs, device)
-    return map(_dis if method == "dis" else _tvl1().on_cpu, pairs)
+def _solve(pairs: np.ndarray, method: str) -> list[np.ndarray]:
+    return list(map(_dis if method == "dis" else _tvl1().on_cpu, pairs))
 
 
 def _dis(pair: np.ndarray) -> np.ndarray:
@@ -115,11 +116,12 @@ class StoredFlow:
         stop = int(np.searchsorted(self._pairs[:, 1], last, "right"))
         for at in range(start, stop, 64):
             rows = self._rows[at : min(at + 64, stop)]
-            yield from map(self._from_tar, rows) if self._tar else rows
+            yield from in_order(self._from_tar, rows, cores()) if self._tar else rows
 
     def _from_tar(self, image: int) -> np.ndarray:
         assert self._tar is not None
         codes = np.dstack([self._tar.image(axis, int(image), grey=True) for axis in "uv"])
         flow_px = (codes.astype(np.float32) - 128) * (archive.FLOW_BOUND_PX / 127.5)
         zoom = self.size[1] / len(codes)
-        return quantise(cv2.resize(flow_px, self.size), zoom * archive.RATE / archive.FLOW_SPAN / self._rate)
+        scale = zoom * archive.RATE / archive.FLOW_SPAN / self._rate
+        return quantise(cv2.resize(flow_px, self.size), scale).astype(np.int8)

@@ -9,9 +9,9 @@ import numpy as np
 from weakant.extraction import artifacts
 from weakant.extraction.flow import StoredFlow
 from weakant.extraction.job import Job
-from weakant.extraction.parallel import batches, in_order
-from weakant.machine import halving
+from weakant.machine import gpu_memory
 from weakant.networks.roles import MotionNetwork
+from weakant.threads import batches, in_order
 from weakant.video.source import Video
 from weakant.video.timeline import Window
 
@@ -45,7 +45,8 @@ def embed(
         number, chunk = item
         looped = range(max(len(chunk), network.min_frames))
         clip = np.stack([chunk[i % len(chunk)][rows, columns] for i in looped])
-        return number, halving(lambda clips: network(clips[0]), [clip])[0], len(chunk)
+        with gpu_memory():  # a shorter chunk would give another feature
+            return number, network(clip), len(chunk)
 
     for _, parts in groupby(in_order(run, chunks(), threads), lambda part: part[0]):
         _, features, lengths = zip(*parts, strict=True)

@@ -30,9 +30,7 @@ class Job:
 
     @cached_property
     def timeline(self) -> Timeline:
-        group = artifacts.read_group(self.inputs["timeline"])
-        arrays = {name: group[name][...] for name in ("times_s", "stamps", "entry_points")}
-        return Timeline(**arrays, **group.attrs["video"])
+        return artifacts.read_timeline(self.inputs["timeline"])
 
     @cached_property
     def video(self) -> Video:

@@ -5,6 +5,7 @@ TensorFlow's SAME, worked out from each input's size, because that is how they w
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from torch import nn
 from torch.nn import functional
 
 from weakant.errors import WeakantError
+from weakant.networks.convolution import Fused
 from weakant.networks.runtime import Runtime, fold_batch_norm, loading
 
 Triple = tuple[int, int, int]
@@ -31,14 +33,16 @@ def pad(x: torch.Tensor, kernel: Triple, stride: Triple) -> torch.Tensor:
 class Unit(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> None:
         super().__init__()
+        self.kernel, self.stride = (kernel,) * 3, (stride,) * 3
         padding = kernel // 2 if stride == 1 else 0
-        self.conv3d = nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False)
+        self.conv3d: Any = nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False)
         self.bn = nn.BatchNorm3d(outputs, eps=1e-3)
+        self.relu: nn.Module = nn.ReLU(inplace=True)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        if self.conv3d.stride[0] > 1:
-            x = pad(x, self.conv3d.kernel_size, self.conv3d.stride)  # type: ignore[arg-type]
-        return self.bn(self.conv3d(x)).relu_()
+        if self.stride[0] > 1:
+            x = pad(x, self.kernel, self.stride)
+        return self.relu(self.bn(self.conv3d(x)))
 
 
 class MaxPool(nn.Module):
@@ -102,7 +106,10 @@ class Inception:
     min_frames = 9
 
     def __init__(self, network: InceptionI3D, runtime: Runtime) -> None:
-        self.network, self.runtime = runtime.prepare(fold_batch_norm(network)), runtime
+        for unit in list(fold_batch_norm(network).modules()):
+            if isinstance(unit, Unit):
+                unit.conv3d, unit.relu = Fused(unit.conv3d, "relu"), nn.Identity()
+        self.network, self.runtime = runtime.prepare(network), runtime
 
     def __call__(self, clip: np.ndarray) -> np.ndarray:
         return self.network(self.inputs(clip))[0].float().mean((1, 2, 3)).cpu().numpy()

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torchvision.models import resnet101
 
+from weakant.networks import residual
 from weakant.networks.roles import CropNetwork
-from weakant.networks.runtime import Runtime, fold_batch_norm, loading
+from weakant.networks.runtime import Runtime, loading
 
 
 def load(files: dict[str, Path], runtime: Runtime, *, size: int) -> CropNetwork:
@@ -16,7 +17,7 @@ def load(files: dict[str, Path], runtime: Runtime, *, size: int) -> CropNetwork:
     with loading(files["weights"], "torchvision's ResNet-101"):
         network.load_state_dict(torch.load(files["weights"], "cpu", weights_only=True))
     network.fc = torch.nn.Identity()
-    runtime.prepare(fold_batch_norm(network))
+    runtime.prepare(residual.fuse(network))
 
     def embed(crops: Sequence[np.ndarray]) -> np.ndarray:
         return network(runtime.images(crops)).float().cpu().numpy()

@@ -17,6 +17,7 @@ from weakant.machine import choose_device, cores, keep_freed_memory
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BATCHES_AT_A_TIME = 4  # at most, to bound memory
+_POSE_SIDE_PX = 256  # pose estimators choose their own size, which is about this
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -24,7 +25,7 @@ Module = TypeVar("Module", bound=nn.Module)
 class Runtime:
     device: torch.device
     dtype: torch.dtype
-    batch_size: int
+    batch_size: int | str
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto", batch_size: int | str = "auto") -> Self:
@@ -38,9 +39,14 @@ class Runtime:
             dtype = torch.bfloat16
         else:
             dtype = torch.float32
-        if isinstance(batch_size, str):
-            batch_size = 4 if chosen.type == "cpu" else 64  # on a CPU, what stays in the cache
         return cls(chosen, dtype if precision == "auto" else torch.float32, batch_size)
+
+    def batch(self, side_px: int | None = None) -> int:
+        """How many images of that size to take at a time. On a CPU, what stays in the cache."""
+        if isinstance(self.batch_size, int):
+            return self.batch_size
+        fewest, most, pixels = (4, 8, 1 << 19) if self.device.type == "cpu" else (16, 128, 1 << 24)
+        return min(max(fewest, pixels // (side_px or _POSE_SIDE_PX) ** 2), most)
 
     def share_cores(self) -> int:
         """Divide the CPU among several batches at a time, and return how many.
@@ -48,9 +54,10 @@ class Runtime:
         Batches on their own cores never wait for each other, which is faster than one batch on all
         of them, and far faster when something else is running.
         """
-        if self.device.type != "cpu":
-            return 1
         keep_freed_memory()
+        if self.device.type != "cpu":
+            torch.set_num_threads(1)  # the cores decode
+            return 1
         threads = min(cores(), _BATCHES_AT_A_TIME)
         torch.set_num_threads(cores() // threads)
         return threads

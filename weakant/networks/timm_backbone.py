@@ -9,8 +9,9 @@ import timm
 from safetensors.torch import load_file
 
 from weakant.files import read_json
+from weakant.networks import residual
 from weakant.networks.roles import CropNetwork
-from weakant.networks.runtime import Runtime, fold_batch_norm, loading
+from weakant.networks.runtime import Runtime, loading
 
 
 def build(files: dict[str, Path]) -> Any:
@@ -25,7 +26,7 @@ def build(files: dict[str, Path]) -> Any:
         )
         network.load_state_dict(load_file(files["weights"]))
     network.reset_classifier(0)
-    return fold_batch_norm(network) if isinstance(network, timm.models.ResNet) else network
+    return residual.fuse(network) if isinstance(network, timm.models.ResNet) else network
 
 
 def load(files: dict[str, Path], runtime: Runtime, *, size: int) -> CropNetwork:

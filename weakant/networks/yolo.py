@@ -1,18 +1,20 @@
-"""The paper's detector (section 4.2): YOLOv3, or any other weights that ultralytics loads."""
+"""The paper's detector (section 4.2): YOLOv3, or any other YOLO that ultralytics loads."""
 
-import copy
 import os
-import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from torchvision.ops import box_convert
 
 from weakant.errors import WeakantError
 from weakant.machine import cache_folder
+from weakant.networks import boxes
+from weakant.networks.convolution import Fused
 from weakant.networks.roles import Detections, Detector
 from weakant.networks.runtime import Runtime, loading
 
@@ -34,38 +36,50 @@ def library() -> Any:
 
 
 def load(files: dict[str, Path], runtime: Runtime, *, size: int, threshold: float) -> Detector:
-    options = {"imgsz": size, "conf": threshold, "device": runtime.device, "verbose": False}
+    ultralytics = library()
     with loading(files["weights"], "ultralytics weights"):
-        model = library().YOLO(files["weights"].absolute())
-        model.predict(np.zeros((32, size, 3), np.uint8), **options)  # builds and fuses the predictor
+        model = ultralytics.YOLO(files["weights"].absolute())
+        network = model.model.float().fuse(verbose=False)
+    head, stride = network.model[-1], int(network.stride.max())
     people = [number for number, name in model.names.items() if name.lower() == "person"]
-    if not people:
-        raise WeakantError(f"{files['weights']} has no class named person")
-    _speed_up(model.predictor.model.model, runtime)
+    if not people or model.task == "obb" or not isinstance(head, ultralytics.nn.modules.Detect):
+        raise WeakantError(
+            f"{files['weights']} is not a YOLO that finds upright boxes of a class named person"
+        )
+    letterbox = ultralytics.data.augment.LetterBox(-(-size // stride) * stride, auto=True, stride=stride)
+    runtime = _speed_up(network, runtime, ultralytics.nn.modules.Conv)
 
     def detect(frames: Sequence[np.ndarray]) -> list[Detections]:
-        predictor = copy.copy(model.predictor)  # shares the network, and lets threads run at once
-        predictor._lock = threading.Lock()
-        results = predictor([np.ascontiguousarray(frame[..., ::-1]) for frame in frames])
-        found = [result.boxes.cpu().numpy() for result in results]
-        return [Detections(boxes.xyxy, boxes.conf, np.isin(boxes.cls, people)) for boxes in found]
+        images = runtime.images([letterbox(image=frame) for frame in frames], (0, 0, 0), (1, 1, 1))
+        raw = network(images)
+        while not isinstance(raw, torch.Tensor):  # masks and feature maps come after the boxes
+            raw = raw[0]
+        if head.end2end:  # [B, N, 6 or more], and no box is repeated
+            xyxy, confidence, classes, overlap = raw[..., :4], raw[..., 4], raw[..., 5].long(), 1.0
+        else:  # [B, 4 + classes or more, N]
+            xyxy, overlap = box_convert(raw[:, :4].mT, "cxcywh", "xyxy"), boxes.SAME_BOX_IOU
+            confidence, classes = raw[:, 4 : 4 + head.nc].max(1)
+        found = boxes.select(xyxy, confidence, classes, people=people, threshold=threshold, overlap=overlap)
+        for each in found:
+            each.xyxy[:] = ultralytics.utils.ops.scale_boxes(images.shape[2:], each.xyxy, frames[0].shape)
+        return found
 
     return detect
 
 
-def _speed_up(network: Any, runtime: Runtime) -> None:
-    """Run the convolutions in the runtime's precision, and decode boxes in float32."""
-    *body, head = network.model
-    branches = [
-        branch
-        for name, module in head.named_children()
-        if "cv" in name and isinstance(module, torch.nn.ModuleList)
-        for branch in module
-    ]
+def _speed_up(network: Any, runtime: Runtime, unit: Any) -> Runtime:
+    """Fuse each `unit`, and decode boxes in float32. Returns the runtime that the input is for."""
+    exact = replace(runtime, dtype=torch.float32)
+    *body, head = exact.prepare(network).model
+    for module in list(network.modules()):
+        if type(module) is unit and isinstance(module.act, torch.nn.SiLU):
+            module.conv, module.act = Fused(module.conv, "swish"), torch.nn.Identity()
+    head.stride, head.shape = head.stride.to(runtime.device), None
     if type(head).__name__ != "Detect":
-        return  # other heads read the feature maps in their own ways
+        return exact  # other heads read the feature maps in their own ways
     for module in body:
         runtime.prepare(module)
-    body[0].register_forward_pre_hook(lambda _, inputs: runtime.cast(inputs[0]))
-    for branch in branches:
-        runtime.prepare_part(branch)
+    for name, branches in head.named_children():
+        for branch in branches if "cv" in name else []:
+            runtime.prepare_part(branch)
+    return runtime

@@ -31,7 +31,6 @@ def extract(project: Project, name: str) -> None:
                     faults.append(f"{task.video}: {result}")
                 else:
                     finished[task.video] = task.entry, result
-            bar.n = bar.total or 0
     refuse(f"{name} failed for {len(faults)} of {len(tasks)} videos; the others are kept", faults)
     store.publish(project.data / ARTIFACTS[name].folder, finished)
 
@@ -43,8 +42,8 @@ def _tasks(project: Project, name: str) -> list[Task]:
     videos, features, locations = (
         read_json(project.data / "ingest" / f"{part}.json") for part in ("videos", "features", "locations")
     )
-    earlier = {other: store.published(project.data / ARTIFACTS[other].folder) for other in artifact.inputs}
-    tasks = []
+    earlier = {other: project.published(other) for other in artifact.inputs}
+    network, tasks = uses(project.params).get(name), []
     for video, windows in project.windows().items():
         contents, notes = {kind: d for kind, d in videos[video].items() if kind in artifact.files}, {}
         if "features" in artifact.files:
@@ -64,7 +63,7 @@ def _tasks(project: Project, name: str) -> list[Task]:
                 notes=notes,
                 windows=windows,
                 inputs=inputs,
-                network=uses(project.params).get(name),
+                network=network,
                 root=project.root,
             )
         )

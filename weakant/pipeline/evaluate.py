@@ -1,19 +1,15 @@
 """The eval stage: metrics, plots, per-sample predictions and the report."""
 
 from collections import Counter
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from weakant.extraction.artifacts import read_features, read_group
-from weakant.extraction.pose_filter import confident
+from weakant.extraction.artifacts import read_features
 from weakant.files import read_json, write_json, write_text
-from weakant.pipeline import store
+from weakant.pipeline.pictures import Pictures
 from weakant.pipeline.project import Project
-from weakant.pipeline.recipes import ARTIFACTS
 from weakant.results import metrics, report
-from weakant.results.drawing import Overlay
 from weakant.results.metrics import Truth
 from weakant.results.spreadsheet import as_csv
 
@@ -41,7 +37,7 @@ def run(project: Project) -> None:
     out = project.data / "eval"
     # With a byte order mark, Excel reads the labels as UTF-8.
     write_text(out / "predictions.csv", "\ufeff" + _table(truth, predictions))
-    pictures = partial(_pictures, project, truth, predictions["attention"])
+    pictures = Pictures(project, truth, predictions["attention"])
     write_text(out / "report.html", report.render(truth, predictions, scores, pictures))
 
     action, baseline = scores["action"], scores["baseline"]
@@ -52,20 +48,16 @@ def run(project: Project) -> None:
     )
 
 
-def _all(project: Project, artifact: str) -> dict[str, store.Published]:
-    return store.published(project.data / ARTIFACTS[artifact].folder)
-
-
 def _health(project: Project, likeness: np.ndarray) -> dict[str, float]:
     """Over the frames that the model reads, so that the size of the cached range does not show."""
     health: dict[str, Any] = {}
     person, objects, kept, candidates = [], [], 0, 0
-    for found in _all(project, "proposals").values():
+    for found in project.published("proposals").values():
         nodes = read_features(found.verified())
         rows = np.unique(nodes[f"rows_{project.params.graph.P}"])
         person += nodes["has_person"][rows].tolist()
         objects += nodes["objects"][rows].tolist()
-    for found in _all(project, "pose_filter").values():
+    for found in project.published("pose_filter").values():
         pose = read_features(found.verified())
         kept, candidates = kept + pose["kept"].sum(), candidates + pose["candidates"].sum()
     if person:
@@ -111,36 +103,3 @@ def _table(truth: Truth, predictions: dict[str, np.ndarray]) -> str:
         row += [cell for c, p in zip(top[0, n], probability[n], strict=True) for cell in (labels[c], p)]
         rows.append(row + [share[n] for share in shares.values()])
     return as_csv(header + list(shares), rows)
-
-
-def _pictures(
-    project: Project, truth: Truth, attention: np.ndarray, n: int
-) -> list[tuple[np.ndarray, Overlay | None]]:
-    """Test sample n's kept frames, with the graph and skeleton on those that have them."""
-    params, seen = project.params, truth.seen[truth.samples[n]]
-    video = truth.dataset.segments[seen.segment].video
-    if not seen.window or video not in _all(project, "previews"):
-        return []
-    window = project.windows()[video].index(seen.window)
-
-    @cache
-    def saved(artifact: str) -> dict[str, np.ndarray]:
-        return read_features(_all(project, artifact)[video].verified())
-
-    def overlay(frame: int) -> Overlay | None:
-        xyxy, weights, has_person, joints = np.zeros((1, 4)), np.zeros(1), False, None
-        if params.model.uses("appearance"):
-            nodes = saved("proposals")
-            rows = nodes[f"rows_{params.graph.P}"][window]
-            for p in np.flatnonzero(nodes["frames"][rows] == frame)[:1]:
-                count = nodes["mask"][rows[p], : params.graph.K].sum()
-                xyxy = nodes["xyxy"][rows[p], :count] / np.tile(nodes["size"], 2)
-                weights, has_person = attention[n, p, :count], nodes["has_person"][rows[p]]
-        if params.model.uses("pose"):
-            for skeleton in saved("pose")["joints"][saved("pose")["frames"] == frame]:
-                joints = skeleton if confident(skeleton, params.pose.threshold) else None
-        return Overlay(xyxy, weights, has_person, joints)
-
-    previews = read_group(_all(project, "previews")[video].verified())
-    frames = previews["frames"][...]
-    return [(previews["rgb"][row], overlay(frames[row])) for row in previews["rows"][window]]

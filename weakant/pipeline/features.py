@@ -12,9 +12,8 @@ from weakant.errors import WeakantError
 from weakant.extraction import crops
 from weakant.extraction.artifacts import read_features
 from weakant.model.network import Features
-from weakant.pipeline import store
 from weakant.pipeline.project import Project
-from weakant.pipeline.recipes import ARTIFACTS, OF_STREAM
+from weakant.pipeline.recipes import OF_STREAM
 from weakant.video.timeline import Window
 
 _GPU_SHARE = 0.5  # of its free memory, up to which the features are moved there whole
@@ -55,7 +54,7 @@ def _blocks(project: Project) -> Iterator[tuple[str, str, np.ndarray]]:
     params = project.params
 
     def each(artifact: str) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-        found = store.published(project.data / ARTIFACTS[artifact].folder)
+        found = project.published(artifact)
         return ((video, read_features(found[video].verified())) for video in project.windows())
 
     if params.model.uses("motion"):

@@ -100,14 +100,16 @@ def _extraction(project: Project) -> dict[str, Any]:
         name: {"code": fingerprint.of_code(f"weakant.extraction.{artifact.module}")}
         for name, artifact in ARTIFACTS.items()
     }
+    weights: list[Path] = []
     for name, network in use.uses(project.params).items():
         choice = network.choose(project.root)
-        _check_not_in_outs(project, choice.files.values())
+        weights += choice.files.values()
         found[name]["network"] = {
             "model": network.section.model,
             "code": fingerprint.of_code(choice.module),
             "weights": use.digests(choice.files),
         }
+    _check_not_in_outs(project, weights)
     return found
 
 
@@ -128,7 +130,7 @@ def _check_runtime(runtime: Runtime) -> None:
 
 def _expose_damage(project: Project) -> None:
     """Let DVC notice an out that was cut short in place, so that this very run rebuilds it."""
-    for artifact in ARTIFACTS.values():
+    for name in ARTIFACTS:
         with suppress(FileNotFoundError, ValueError):
-            for found in store.published(project.data / artifact.folder).values():
+            for found in project.published(name).values():
                 store.damaged(found.path, found.manifest, thorough=False)

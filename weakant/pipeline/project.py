@@ -11,6 +11,8 @@ from weakant.annotations.records import Dataset
 from weakant.errors import WeakantError, reported
 from weakant.files import read_json
 from weakant.params import Params
+from weakant.pipeline.recipes import ARTIFACTS
+from weakant.pipeline.store import Published, published
 from weakant.video.timeline import Window
 
 
@@ -30,6 +32,10 @@ class Project:
 
     def dataset(self) -> Dataset:
         return Dataset.from_json(read_json(self.data / "ingest" / "dataset.json"))
+
+    def published(self, artifact: str) -> dict[str, Published]:
+        """By video."""
+        return published(self.data / ARTIFACTS[artifact].folder)
 
     def windows(self) -> dict[str, list[Window]]:
         saved = read_json(self.data / "plan" / "windows.json")

@@ -78,7 +78,6 @@ def _pose_filter(p: Params) -> Settings | None:
 
 ARTIFACTS = {
     "timeline": Artifact("decode/timeline", ".zarr", "decode", (), _has_video),
-    "previews": Artifact("decode/previews", ".zarr", "previews", ("timeline",), _has_video),
     "flow": Artifact("flow", ".zarr", "flow", ("timeline",), _flow, ("video", "flow")),
     "i3d_flow": Artifact("i3d/flow", ".h5", "i3d", ("timeline", "flow"), _i3d("flow"), ("flow",)),
     "i3d_rgb": Artifact("i3d/rgb", ".h5", "i3d", ("timeline",), _i3d("rgb")),

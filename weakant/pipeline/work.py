@@ -78,6 +78,6 @@ def _network(task: Task, settings: Runtime) -> tuple[Any, Pace]:
         _loaded.clear()
         _loaded[key] = (
             use.load(choice.module, choice.files, runtime, task.network.settings),
-            Pace(runtime.batch_size, runtime.share_cores()),
+            Pace(runtime.batch(task.network.settings.get("size")), runtime.share_cores()),
         )
     return _loaded[key]

@@ -77,7 +77,7 @@ class Observer:
             yield image
 
     def _local(self, window: Window, sight: Sight) -> None:
-        params, timeline, pace = self.params, self.timeline, Pace(self.runtime.batch_size)
+        params, timeline, pace = self.params, self.timeline, Pace(self.runtime.batch())
         P = [params.graph.P] if "crops" in self.networks else []
         candidates = params.pose.candidates if "pose" in self.networks else 0
         frames = detect.sampled_frames(timeline, [window], P=P, candidates=candidates)

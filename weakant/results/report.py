@@ -14,7 +14,7 @@ from PIL import Image
 from weakant.results import drawing
 from weakant.results.metrics import SAMPLE_COLUMNS, Truth, hits
 
-Pictures = Callable[[int], list[tuple[np.ndarray, drawing.Overlay | None]]]  # by test sample
+Pictures = Callable[[int], list[tuple[np.ndarray, drawing.Overlay]]]  # by test sample
 _EXAMPLES, _CONFUSIONS, _OPEN_CLASSES = 4, 10, 20
 
 
@@ -76,11 +76,9 @@ def _example(truth: Truth, predictions: dict[str, np.ndarray], n: int, pictures:
     }
 
 
-def _jpeg(frame: np.ndarray, overlay: drawing.Overlay | None) -> str:
+def _jpeg(frame: np.ndarray, overlay: drawing.Overlay) -> str:
     image = Image.fromarray(frame)
-    image = image.resize((2 * image.width, 2 * image.height))  # so that the lines are sharp
-    if overlay:
-        drawing.draw(image, overlay)
+    drawing.draw(image, overlay)
     data = io.BytesIO()
     image.save(data, "JPEG", quality=80)
     return base64.b64encode(data.getvalue()).decode()

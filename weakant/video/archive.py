@@ -2,14 +2,16 @@
 
 import re
 import tarfile
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from weakant.errors import WeakantError
+from weakant.machine import cores
+from weakant.threads import in_order
 from weakant.video.timeline import Timeline
 
 RATE = 60  # every video was resampled to this before its frames were saved
@@ -23,6 +25,7 @@ class Archive:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._members = self._list()
 
     def count(self, folder: str) -> int:
         numbers = [number for name, number in self._members if name == folder]
@@ -39,8 +42,7 @@ class Archive:
             raise WeakantError(f"{self.path} is damaged: image {index + 1} cannot be decoded")
         return image
 
-    @cached_property
-    def _members(self) -> dict[tuple[str, int], tuple[int, int]]:
+    def _list(self) -> dict[tuple[str, int], tuple[int, int]]:
         try:
             with tarfile.open(self.path, "r:") as tar:
                 return {
@@ -70,11 +72,13 @@ class FrameArchive:
         self.timeline, self._archive = timeline, Archive(path)
 
     def read(
-        self, indices: Iterable[int], size: tuple[int, int] | None = None, *, grey: bool = False
+        self, indices: ArrayLike, size: tuple[int, int] | None = None, *, grey: bool = False
     ) -> Iterator[np.ndarray]:
-        for index in indices:
-            image = self._archive.image("", int(index), grey=grey)
-            yield cv2.resize(image, size, interpolation=cv2.INTER_AREA) if size else image
+        def decode(index: int) -> np.ndarray:
+            image = self._archive.image("", index, grey=grey)
+            return cv2.resize(image, size, interpolation=cv2.INTER_AREA) if size else image
+
+        return in_order(decode, np.asarray(indices, int).tolist(), cores())
 
     def close(self) -> None:
         """Nothing is held open between reads."""

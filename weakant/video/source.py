@@ -3,7 +3,7 @@
 from pathlib import Path
 from types import ModuleType
 
-from weakant.video import archive, file
+from weakant.video import archive, container, file
 from weakant.video.timeline import Timeline
 
 Video = file.VideoFile | archive.FrameArchive
@@ -24,4 +24,4 @@ def open_video(path: Path, timeline: Timeline) -> Video:
 
 
 def _format(path: Path) -> ModuleType:
-    return archive if path.suffix == ".tar" else file
+    return archive if path.suffix == ".tar" else container

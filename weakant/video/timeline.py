@@ -26,6 +26,10 @@ class Timeline:
         """The index of the frame that is shown at each time."""
         return np.maximum(np.searchsorted(self.times_s, np.add(times_s, self.slack_s), "right") - 1, 0)
 
+    def entry(self, frames: ArrayLike) -> np.ndarray:
+        """The number of the last entry point at or before each frame, or -1."""
+        return np.asarray(np.searchsorted(self.entry_points, frames, "right") - 1)
+
     def span(self, window: Window) -> tuple[int, int]:
         """The first and the last frame of a window. None is at or after its end."""
         last = max(int(np.searchsorted(self.times_s, window[1] - self.slack_s)) - 1, 0)

@@ -3,12 +3,16 @@
 import re
 import sys
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from weakant.extraction.parallel import in_order
 from weakant.extraction.tvl1 import cpu, pyramid
 from weakant.machine import cores, halving
+from weakant.threads import in_order
+
+if TYPE_CHECKING:
+    import torch
 
 
 def tvl1(frames: np.ndarray, *, device: str = "cpu") -> np.ndarray:
@@ -30,12 +34,29 @@ def tvl1(frames: np.ndarray, *, device: str = "cpu") -> np.ndarray:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N'; got {device!r}")
     flow = np.empty((len(frames) - 1, *frames.shape[1:], 2), np.float32)
-    if device != "cpu" and len(flow):
-        return on_gpu(np.stack([frames[:-1], frames[1:]], axis=1), device)
-    pairs = (frames[n : n + 2] for n in range(len(flow)))
-    for n, found in enumerate(in_order(on_cpu, pairs, cores())):
-        flow[n] = found
+    batch_size, threads = pace(device, frames[0].size)
+
+    def fill(first: int) -> None:
+        out = flow[first : first + batch_size]
+        pairs = np.stack([frames[first + n :][: len(out)] for n in (0, 1)], axis=1)
+        if device == "cpu":
+            out[0] = on_cpu(pairs[0])
+        else:
+            import torch
+
+            torch.from_numpy(out).copy_(on_gpu(pairs, device))
+
+    list(in_order(fill, range(0, len(flow), batch_size), threads))
     return flow
+
+
+def pace(device: str, pixels: int) -> tuple[int, int]:
+    """Pairs in a batch, and batches at a time, for frames of that many pixels."""
+    if device == "cpu":
+        return 1, cores()
+    from weakant.extraction.tvl1 import gpu
+
+    return gpu.pace(device, pixels)
 
 
 def on_cpu(pair: np.ndarray) -> np.ndarray:
@@ -43,15 +64,17 @@ def on_cpu(pair: np.ndarray) -> np.ndarray:
     return np.dstack(pyramid.solve(pair[None].astype(np.float32), cpu)[0])
 
 
-def on_gpu(pairs: np.ndarray, device: str) -> np.ndarray:
-    """Flow float32[B, H, W, 2] of pairs uint8[B, 2, H, W], in parts if memory runs out."""
+def on_gpu(pairs: np.ndarray, device: str) -> "torch.Tensor":
+    """Flow float32[B, H, W, 2] of pairs uint8[B, 2, H, W], left on the GPU. In parts if memory runs out."""
+    import torch
+
     from weakant.extraction.tvl1 import gpu
 
-    def solve(batch: np.ndarray) -> np.ndarray:
-        return pyramid.solve(gpu.upload(batch), gpu).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+    def solve(batch: np.ndarray) -> torch.Tensor:
+        return pyramid.solve(gpu.upload(batch), gpu).permute(0, 2, 3, 1).contiguous()
 
     with gpu.using(device):
-        return np.concatenate(halving(solve, pairs))
+        return torch.cat(halving(solve, pairs))
 
 
 @cache
@@ -60,7 +83,7 @@ def gpu_works(device: str) -> bool:
     y, x = np.mgrid[:48, :64]
     pair = np.array([[128 + 100 * np.sin((x - dx) / 5) * np.cos(y / 4) for dx in (0, 1)]], np.uint8)
     try:
-        difference_px = np.abs(on_gpu(pair, device) - on_cpu(pair[0])).mean()
+        difference_px = np.abs(on_gpu(pair, device).cpu().numpy() - on_cpu(pair[0])).mean()
         reason = "" if difference_px < 0.05 else f"it is {difference_px:.2f} px from the CPU's answer"
     except Exception as error:  # a missing or mismatched CUDA toolkit fails in many ways
         reason = f"{type(error).__name__}: {str(error).strip()[:200]}"

@@ -1,19 +1,17 @@
 """TV-L1's passes on a CPU: sixteen pixels an instruction, one frame pair a core."""
 
-import inspect
 import math
-import zlib
-from typing import Any
+from functools import partial
 
 import cv2
-import numba
 import numpy as np
 
-from weakant.extraction.tvl1 import lanes, pixel
-from weakant.extraction.tvl1.lanes import WIDTH, total, widen
+from weakant.extraction.tvl1 import pixel
 from weakant.extraction.tvl1.pixel import Grid
+from weakant.lanes import WIDTH, kernel, total, widen
 
 _BAND = 32  # rows that the median walks down before it moves right, so as to stay in the cache
+_kernel = partial(kernel, inlining=pixel)
 
 
 def zeros(*shape: int) -> np.ndarray:
@@ -29,17 +27,10 @@ def resize(images: np.ndarray, height: int, width: int, scale: float = 0) -> np.
     return np.array([[cv2.resize(c, size, fx=scale, fy=scale) for c in image] for image in images])
 
 
-def _kernel(function: Any) -> Any:
-    """Compile, and cache under a name that follows the inlined code, which Numba does not watch."""
-    inlined = inspect.getsource(pixel) + inspect.getsource(lanes)
-    function.__qualname__ += f"_{zlib.crc32(inlined.encode()):x}"
-    return numba.njit(function, cache=True, nogil=True, error_model="numpy")
-
-
 @_kernel
 def refine(state: np.ndarray, g: Grid) -> None:
-    """Warp once, then iterate each pair of state float32[B, PLANES * plane] until it converges."""
-    for pair in range(len(state)):
+    """For each pair of state float32[B, PLANES * plane] and each warp, iterate until it converges."""
+    for pair, _ in np.ndindex(len(state), pixel.WARPS):
         flat, s = state[pair], widen(state[pair])
         for y in range(g.height):
             for x in range(0, g.width, WIDTH):

@@ -1,15 +1,20 @@
-"""TV-L1's passes on a CUDA GPU: a thread block a frame pair, and a whole warp in one launch.
+"""TV-L1's passes on a CUDA GPU: a thread block a frame pair, and a whole scale in one launch.
 
 The block decides for itself when its pair has converged, so nothing returns to the host between
 iterations. The state lives in torch tensors on the current CUDA device.
 """
 
+import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
-from numba import config, cuda, float32
+from numba import config, cuda, float32, types
+from numba.extending import intrinsic
 from torch.nn import functional
 
 from weakant.extraction.tvl1 import pixel
@@ -17,17 +22,38 @@ from weakant.extraction.tvl1.pixel import Grid
 
 _SIMULATED = bool(config.ENABLE_CUDASIM)
 _DEVICE = "cpu" if _SIMULATED else "cuda"
-_COLUMNS, _ROWS = (2, 2) if _SIMULATED else (32, 16)  # the simulator starts a real thread for each
-_THREADS = _COLUMNS * _ROWS
-_BAND = 8  # rows that one thread's median walks down
+_THREADS, _WARP = (4, 2) if _SIMULATED else (512, 32)  # the simulator starts a real thread for each
+_REGISTERS = 64
+_SWEEP_ROWS = 4  # of each thread, in a band of the sweep
+_MEDIAN_ROWS = 16  # that one thread's median walks down
+_BYTES_A_PIXEL = 160  # of a pair, at the peak
+_BATCH, _STREAMS = 264, 4  # while a slow pair holds up one batch, the others fill the GPU
+
+
+def pace(device: str, pixels: int) -> tuple[int, int]:
+    """How many pairs to put in a batch, and how many batches to run at once, in half the free memory."""
+    if _SIMULATED:
+        return _BATCH, 1
+    free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    return max(1, min(_BATCH, free // (2 * _STREAMS * _BYTES_A_PIXEL * pixels))), _STREAMS
 
 
 @contextmanager
 def using(device: str) -> Iterator[None]:
-    """Make a GPU the current one, for torch and for Numba alike."""
-    index = torch.device(device).index or 0
-    with torch.cuda.device(-1 if _SIMULATED else index), cuda.gpus[index]:
+    """Work on this thread's own stream of a GPU, in torch and Numba alike, and wait for the result."""
+    if _SIMULATED:
         yield
+        return
+    index = torch.device(device).index or 0
+    stream = _stream(index, threading.get_ident())
+    with torch.cuda.device(index), cuda.gpus[index], torch.cuda.stream(stream):
+        yield
+        stream.synchronize()
+
+
+@cache
+def _stream(index: int, thread: int) -> torch.cuda.Stream:
+    return torch.cuda.Stream(index)
 
 
 def upload(pairs: np.ndarray) -> torch.Tensor:
@@ -47,62 +73,81 @@ def resize(images: torch.Tensor, height: int, width: int, scale: float = 0) -> t
 
 
 def refine(state: torch.Tensor, g: Grid) -> None:
-    """Warp once, then iterate each pair of state float32[B, PLANES * plane] until it converges."""
-    kernel[len(state), (_COLUMNS, _ROWS)](state.numpy() if _SIMULATED else state, *g)
+    """For each pair of state float32[B, PLANES * plane] and each warp, iterate until it converges."""
+    columns = min(math.ceil(g.width / _WARP) * _WARP, _THREADS)
+    stream = 0 if _SIMULATED else cuda.external_stream(torch.cuda.current_stream().cuda_stream)
+    kernel[len(state), (columns, _THREADS // columns), stream](state.numpy() if _SIMULATED else state, *g)
 
 
-@cuda.jit(**{} if _SIMULATED else {"max_registers": 65536 // _THREADS})
+@intrinsic
+def _pointer(_: Any, array: Any) -> Any:
+    """Indexing this skips the test for a negative index, which is a third of the instructions."""
+    return types.CPointer(array.dtype)(array), lambda c, b, _, args: c.make_array(array)(c, b, args[0]).data
+
+
+_unchecked = np.asarray if _SIMULATED else _pointer
+_device = cuda.jit(device=True, **{} if _SIMULATED else {"forceinline": True})
+
+
+@cuda.jit(**{} if _SIMULATED else {"max_registers": _REGISTERS})
 def kernel(state: np.ndarray, height: int, width: int, pitch: int, size: int) -> None:
-    s, g = state[cuda.blockIdx.x], Grid(height, width, pitch, size)
-    left, top = cuda.threadIdx.x, cuda.threadIdx.y
-    thread = top * _COLUMNS + left
+    s, g = _unchecked(state[cuda.blockIdx.x]), Grid(height, width, pitch, size)
     changes = cuda.shared.array(_THREADS, float32)
-
-    for y in range(top, height, _ROWS):
-        for x in range(left, width, _COLUMNS):
-            pixel.warp(s, g, y, x)
-    cuda.syncthreads()
-
-    for iteration in range(pixel.MAX_ITERATIONS):
-        if iteration % pixel.MEDIAN_EVERY == 0:
-            for plane in range(pixel.U, pixel.V + 1):
-                _median(s, g, plane, top, left)
-
-        change = pixel.ZERO
-        for y in range(top, height, _ROWS):
-            for x in range(left, width, _COLUMNS):
-                change += pixel.primal(s, g, y, x)
-        changes[thread] = change
+    for _ in range(pixel.WARPS):
+        for y in range(cuda.threadIdx.y, height, cuda.blockDim.y):
+            for x in range(cuda.threadIdx.x, width, cuda.blockDim.x):
+                pixel.warp(s, g, y, x)
         cuda.syncthreads()
 
-        for y in range(top, height, _ROWS):
-            for x in range(left, width, _COLUMNS):
+        for iteration in range(pixel.MAX_ITERATIONS):
+            if iteration % pixel.MEDIAN_EVERY == 0:
+                for plane in range(pixel.U, pixel.V + 1):
+                    _median(s, g, plane)
+            if _sum(changes, _sweep(s, g)) <= pixel.tolerance(g):
+                break
+
+
+@_device
+def _sweep(s: Any, g: Grid) -> pixel.Value:
+    """One iteration, and this thread's part of its change. The dual step finds each band in the cache."""
+    left, top, columns, rows = cuda.threadIdx.x, cuda.threadIdx.y, cuda.blockDim.x, cuda.blockDim.y
+    band, change = _SWEEP_ROWS * rows, pixel.ZERO
+    for first in range(0, g.height + 1, band):
+        for x in range(left, g.width, columns):
+            for y in range(first + top, min(first + band, g.height), rows):
+                change += pixel.primal(s, g, y, x)
+        cuda.syncthreads()
+        for x in range(left, g.width, columns):
+            for y in range(max(first - 1, 0) + top, min(first - 1 + band, g.height), rows):
                 pixel.dual(s, g, y, x)
-        if _sum(changes, thread) <= pixel.tolerance(g):
-            break
+        cuda.syncthreads()
+    return change
 
 
-@cuda.jit(device=True)
-def _median(s: np.ndarray, g: Grid, plane: int, top: int, left: int) -> None:
-    for y in range(top, g.height, _ROWS):
-        for x in range(left, g.width, _COLUMNS):
+@_device
+def _median(s: Any, g: Grid, plane: int) -> None:
+    left, top, columns, rows = cuda.threadIdx.x, cuda.threadIdx.y, cuda.blockDim.x, cuda.blockDim.y
+    for y in range(top, g.height, rows):
+        for x in range(left, g.width, columns):
             pixel.copy(s, g, y, x, plane)
     cuda.syncthreads()
-    for y in range(top * _COLUMNS + left, g.height, _THREADS):
+    for y in range(top * columns + left, g.height, rows * columns):
         pixel.repeat_edges(s, g, y)
     cuda.syncthreads()
-    for y in range(top * _BAND, g.height, _ROWS * _BAND):
-        for x in range(left, g.width, _COLUMNS):
-            pixel.median(s, g, y, min(y + _BAND, g.height), x, plane)
+    for y in range(top * _MEDIAN_ROWS, g.height, rows * _MEDIAN_ROWS):
+        for x in range(left, g.width, columns):
+            pixel.median(s, g, y, min(y + _MEDIAN_ROWS, g.height), x, plane)
     cuda.syncthreads()
 
 
-@cuda.jit(device=True)
-def _sum(values: np.ndarray, thread: int) -> float:
+@_device
+def _sum(values: np.ndarray, value: float) -> float:
     """Add up the block's values in a fixed order, so that the result is repeatable."""
-    half = _THREADS // 2
+    thread, half = cuda.threadIdx.y * cuda.blockDim.x + cuda.threadIdx.x, _THREADS // 2
+    values[thread] = value
+    cuda.syncthreads()
     while half:
-        if thread < half:
+        if thread < half and thread + half < cuda.blockDim.x * cuda.blockDim.y:
             values[thread] += values[thread + half]
         cuda.syncthreads()
         half //= 2

@@ -8,10 +8,9 @@ thread calls these with a plain array, the CPU with `lanes.widen(array)` for 16 
 import math
 from typing import Any, NamedTuple
 
-from numba.extending import register_jitable
 from numpy import float32 as f32
 
-from weakant.extraction.tvl1.lanes import WIDTH, highest, lowest
+from weakant.lanes import WIDTH, highest, inlined, lowest
 
 # OpenCV's defaults, which Kinetics I3D was trained on.
 TAU, LAMBDA, THETA, EPSILON = 0.25, 0.15, 0.3, 0.01
@@ -26,7 +25,6 @@ MARGIN = 5  # rows above and below the image
 
 ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
 Value = Any  # a float32, or sixteen of them
-inlined: Any = register_jitable(forceinline=True, error_model="numpy")
 
 
 class Grid(NamedTuple):

@@ -4,8 +4,8 @@ from types import ModuleType
 from typing import Any
 
 from weakant.extraction.tvl1 import pixel
-from weakant.extraction.tvl1.lanes import WIDTH
 from weakant.extraction.tvl1.pixel import MARGIN, Grid
+from weakant.lanes import WIDTH
 
 Array = Any  # NumPy on the CPU, torch on a GPU
 _SMALLEST_SCALE_PX = 16
@@ -25,8 +25,7 @@ def solve(pairs: Array, device: ModuleType) -> Array:
         state, image, grid = _lay_out(frames, device)
         if flow is not None:
             image[:, : pixel.V + 1] = device.resize(flow / pixel.SCALE_STEP, grid.height, grid.width)
-        for _ in range(pixel.WARPS):
-            device.refine(state, grid)
+        device.refine(state, grid)
         flow = image[:, : pixel.V + 1]
     return flow
 

@@ -5,20 +5,25 @@ explicit instead: indexing `widen(array)` loads sixteen neighbours, and arithmet
 `abs` and `math.sqrt` act on all of them. LLVM splits them to fit whatever registers the CPU has.
 """
 
+import inspect
 import math
 import operator
+import sys
+import zlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, overload, register_jitable, register_model
 
 WIDTH = 16
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_VECTOR = ir.VectorType(_FLOAT, WIDTH)
+_VECTOR, _WORDS, _HALVES = (ir.VectorType(kind, WIDTH) for kind in (_FLOAT, _INT, ir.IntType(16)))
 _FUSED = ("contract",)  # multiply-adds may fuse; nothing is reordered or approximated
 
 
@@ -27,12 +32,21 @@ class _Lanes(types.Type):
 
 
 class _Wide(types.Type):
-    """A float32 array whose every index stands for sixteen elements. Bounds are not checked."""
+    """An array whose every index stands for sixteen elements. Bounds are not checked."""
 
 
-_lanes, _wide = _Lanes("lanes"), _Wide("wide")
+_lanes = _Lanes("lanes")
+_WIDE = {types.float32: _Wide("wide float32"), types.uint16: _Wide("wide bfloat16")}
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 register_model(_Wide)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOAT.as_pointer()))
+inlined: Any = register_jitable(forceinline=True, error_model="numpy")
+
+
+def kernel(function: Any, inlining: ModuleType | None = None) -> Any:
+    """Compile, and cache under a name that follows the code of other modules, which Numba does not watch."""
+    sources = "".join(map(inspect.getsource, filter(None, [sys.modules[__name__], inlining])))
+    function.__qualname__ += f"_{zlib.crc32(sources.encode()):x}"
+    return numba.njit(function, cache=True, nogil=True, error_model="numpy")
 
 
 def lowest(value: Any) -> float:
@@ -52,12 +66,12 @@ def total(value: Any) -> float:
 
 @intrinsic
 def widen(_: Any, array: Any) -> Any:
-    """View a contiguous float32 array sixteen elements at a time."""
+    """View a contiguous array sixteen elements at a time: float32, or bfloat16 passed as uint16."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return context.make_array(array)(context, builder, args[0]).data
+        return builder.bitcast(context.make_array(array)(context, builder, args[0]).data, _FLOAT.as_pointer())
 
-    return _wide(array), emit
+    return _WIDE[array.dtype](array), emit
 
 
 def _define(function: Any, result: Any, emit: Callable[..., Any], *signatures: tuple) -> None:
@@ -78,7 +92,7 @@ def _define(function: Any, result: Any, emit: Callable[..., Any], *signatures: t
 
 def _spread(builder: Any, scalar: Any) -> Any:
     first = builder.insert_element(_VECTOR(None), scalar, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, WIDTH)(None))
+    return builder.shuffle_vector(first, first, _WORDS(None))
 
 
 def _llvm(name: str) -> Callable[..., Any]:
@@ -101,23 +115,37 @@ def _choose(comparison: str) -> Callable[..., Any]:
 def _reduce(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, value: Any) -> Any:
         for step in (8, 4, 2, 1):
-            partner = ir.VectorType(_INT, WIDTH)([lane ^ step for lane in range(WIDTH)])
+            partner = _WORDS([lane ^ step for lane in range(WIDTH)])
             value = combine(builder, value, builder.shuffle_vector(value, value, partner))
         return builder.extract_element(value, _INT(0))
 
     return emit
 
 
-def _address(builder: Any, array: Any, index: Any) -> Any:
-    return builder.bitcast(builder.gep(array, [index]), _VECTOR.as_pointer())
+def _address(builder: Any, array: Any, index: Any, vector: Any) -> Any:
+    element = builder.gep(builder.bitcast(array, vector.element.as_pointer()), [index])
+    return builder.bitcast(element, vector.as_pointer())
 
 
 def _load(builder: Any, array: Any, index: Any) -> Any:
-    return builder.load(_address(builder, array, index), align=4)
+    return builder.load(_address(builder, array, index, _VECTOR), align=4)
 
 
 def _store(builder: Any, array: Any, index: Any, value: Any) -> None:
-    builder.store(value, _address(builder, array, index), align=4)
+    builder.store(value, _address(builder, array, index, _VECTOR), align=4)
+
+
+def _load_halves(builder: Any, array: Any, index: Any) -> Any:
+    halves = builder.load(_address(builder, array, index, _HALVES), align=2)
+    return builder.bitcast(builder.shl(builder.zext(halves, _WORDS), _WORDS([16] * WIDTH)), _VECTOR)
+
+
+def _store_halves(builder: Any, array: Any, index: Any, value: Any) -> None:
+    """A bfloat16 is the upper half of a float32, here rounded to the nearest and ties to even."""
+    bits, sixteen = builder.bitcast(value, _WORDS), _WORDS([16] * WIDTH)
+    odd = builder.and_(builder.lshr(bits, sixteen), _WORDS([1] * WIDTH))
+    rounded = builder.lshr(builder.add(builder.add(bits, odd), _WORDS([0x7FFF] * WIDTH)), sixteen)
+    builder.store(builder.trunc(rounded, _HALVES), _address(builder, array, index, _HALVES), align=2)
 
 
 _ONE = (_lanes,)
@@ -133,8 +161,9 @@ _define(math.sqrt, _lanes, _llvm("sqrt"), _ONE)
 _define(lowest, types.float32, _reduce(_choose("<")), _ONE)
 _define(highest, types.float32, _reduce(_choose(">")), _ONE)
 _define(total, types.float32, _reduce(_arithmetic("fadd")), _ONE)
-_define(operator.getitem, _lanes, _load, (_wide, types.intp))
-_define(operator.setitem, types.none, _store, (_wide, types.intp, _lanes))
+for _kind, _get, _set in (types.float32, _load, _store), (types.uint16, _load_halves, _store_halves):
+    _define(operator.getitem, _lanes, _get, (_WIDE[_kind], types.intp))
+    _define(operator.setitem, types.none, _set, (_WIDE[_kind], types.intp, _lanes))
 
 for _reduction in (lowest, highest):
     overload(_reduction)(lambda value: (lambda value: value) if value != _lanes else None)

@@ -1,0 +1,30 @@
+"""From a detector's candidate boxes to its answer."""
+
+import numpy as np
+from torch import Tensor
+from torchvision.ops import batched_nms
+
+from weakant.networks.roles import Detections
+
+SAME_BOX_IOU = 0.7  # ultralytics' default
+_MOST_BOXES = 300
+
+
+def select(
+    xyxy: Tensor,
+    confidence: Tensor,
+    classes: Tensor,
+    *,
+    people: list[int],
+    threshold: float,
+    overlap: float = SAME_BOX_IOU,
+) -> list[Detections]:
+    """Of [B, N] candidates, the confident ones that no better box of their class overlaps by more."""
+    found = []
+    for boxes, scores, kinds in zip(xyxy.cpu(), confidence.cpu(), classes.cpu(), strict=True):
+        kept = (scores > threshold).nonzero()[:, 0]
+        kept = kept[batched_nms(boxes[kept], scores[kept], kinds[kept], overlap)[:_MOST_BOXES]]
+        found.append(
+            Detections(boxes[kept].numpy(), scores[kept].numpy(), np.isin(kinds[kept].numpy(), people))
+        )
+    return found
