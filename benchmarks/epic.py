@@ -14,7 +14,7 @@ from benchmarks.end_to_end import extract
 from benchmarks.weights import Weights
 from weakant import params
 from weakant.annotations import sources
-from weakant.machine import cores
+from weakant.machine import cores, keep_freed_memory
 from weakant.networks.runtime import Runtime
 from weakant.pipeline.store import size_of
 from weakant.projects import presets
@@ -29,6 +29,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--fps", type=int, default=60)
     parser.add_argument("--videos", type=int, default=len(VIDEOS))
+    keep_freed_memory()  # before any thread starts, as in a stage
     arguments = parser.parse_args()
     data, folder, weights = arguments.data.resolve(), arguments.folder.resolve(), Weights(arguments.folder)
     values = presets.for_new_project(presets.Source("epic55", root=data / "epic55"), None, folder)

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import end_to_end, stages, training
 from benchmarks.timing import HEADER
 from benchmarks.weights import Weights
-from weakant.machine import cores
+from weakant.machine import cores, keep_freed_memory
 from weakant.networks.runtime import Runtime
 
 PARTS = {
@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="holds clips/, visitors/ and middlebury/")
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
     parser.add_argument("--weights", type=Path, help="a folder in which to keep the checkpoints between runs")
+    keep_freed_memory()  # before any thread starts, as in a stage. It helps the baselines too
     arguments, runtime = parser.parse_args(), Runtime.choose()
     print(f"{cores()} cores, networks on {runtime.device} in {runtime.dtype}\n\n{HEADER}")
     with tempfile.TemporaryDirectory() as folder:

@@ -36,8 +36,10 @@ def predict(
         _seconds(name, text) for name, text in (("--start", start), ("--stop", stop)) if text is not None
     ]
 
+    from weakant.machine import keep_freed_memory
     from weakant.prediction.anticipator import Anticipator
 
+    keep_freed_memory()
     anticipator = Anticipator.load(model or (find_folder() or Path()) / "data" / "model", device=device)
     predictions: Iterable[Prediction]
     predictions = (

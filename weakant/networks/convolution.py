@@ -26,7 +26,7 @@ class Fused(nn.Module):
         super().__init__()
         self.conv, self.activation = conv, activation
         self.layout = conv.padding, conv.stride, conv.dilation, conv.groups
-        self.packed: Tensor | None = None  # the weights, as the kernel wants them
+        self.packed: tuple[Any, Any] = None, None  # a size of input, and the weights as laid out for it
         self.products: Fused | None = None
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
@@ -51,10 +51,11 @@ class Fused(nn.Module):
 
     def _onednn(self, x: Tensor, residual: Tensor | None) -> Tensor:
         """The operators that torch.compile would emit, without its minute of compiling."""
-        kernels = torch.ops.mkldnn
-        if self.packed is None:
-            self.packed = kernels._reorder_convolution_weight(self.conv.weight, *self.layout, x.shape)
-        rest = self.packed, self.conv.bias, *self.layout
+        kernels, (size, weight) = torch.ops.mkldnn, self.packed
+        if size != x.shape[2:]:
+            weight = kernels._reorder_convolution_weight(self.conv.weight, *self.layout, x.shape)
+            self.packed = x.shape[2:], weight
+        rest = weight, self.conv.bias, *self.layout
         if residual is None:
             return kernels._convolution_pointwise(x, *rest, self.activation, [], "")
         return kernels._convolution_pointwise_(residual, x, *rest, "add", 1.0, self.activation, [], "")
