@@ -55,6 +55,30 @@ def test_mpii_frames_start_at_one_and_include_their_end(tmp_path):
         read_annotations(of("mpii", tmp_path), tmp_path)
 
 
+@pytest.mark.parametrize("row", ["8;a;1;294;2;cut", "8\ta\t1\t294\t2\tcut", "8, a, 1.0, 294, 2, cut,\n  "])
+def test_mpii_reads_the_same_as_a_spreadsheet_saves_it(tmp_path, row):
+    miniatures.write_lines(tmp_path / "detectionGroundtruth-1-0.csv", [row])
+    (segment,) = read_annotations(of("mpii", tmp_path, test_subjects=[8]), tmp_path).segments
+    assert segment[:5] == ("a", 0, 10, "cut", "8")
+
+
+@pytest.mark.parametrize(
+    ("row", "fault"),
+    [("8,a,x,9,2,cut", "start should be a whole number"), ("8,a,1,9,2,", "expected subject")],
+)
+def test_a_faulty_row_of_mpii_is_named(tmp_path, row, fault):
+    miniatures.write_lines(tmp_path / "detectionGroundtruth-1-0.csv", ["8,a,1,294,2,cut", row])
+    with pytest.raises(WeakantError, match=f"row 2: {fault}"):
+        read_annotations(of("mpii", tmp_path, test_subjects=[8]), tmp_path)
+
+
+def test_an_empty_bundle_is_not_a_fold(tmp_path):
+    miniatures.mstcn(tmp_path)
+    (tmp_path / "splits/test.split1.bundle").write_text("")
+    with pytest.raises(WeakantError, match=r"test\.split1\.bundle is empty"):
+        read_annotations(of("mstcn", tmp_path), tmp_path)
+
+
 def test_a_partial_download_is_used_only_when_asked(tmp_path):
     miniatures.epic55(tmp_path)
     (tmp_path / "videos/train/P02/P02_01.MP4").unlink()

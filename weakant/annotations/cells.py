@@ -24,6 +24,12 @@ class Row(NamedTuple):
     cells: dict[str, str]  # the wanted columns that the table has
     overflow: bool  # it has more cells than the header
 
+    def whole(self, column: str) -> int:
+        """Raises ValueError with the reason."""
+        if not (match := re.fullmatch(r"(\d+)(\.00?)?", self.cells[column])):  # 1.000 may be a thousand
+            raise ValueError(f"{column} should be a whole number, not {self.cells[column]!r}")
+        return int(match[1])
+
 
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
@@ -62,6 +68,16 @@ def read_rows(path: Path, columns: Mapping[str, Iterable[str]], required: Iterab
             f"{path} has no column named {', '.join(nearest)}. Its header should be: {','.join(needed)}"
         )
     return readings[0]
+
+
+def read_headless(path: Path, columns: list[str]) -> list[Row]:
+    """The rows of a text table that has no header. Its separator is the one that gives it these columns."""
+    places = {column: place for place, column in enumerate(columns)}
+    for rows in _dialects(path):
+        body = _body(path, rows, 0, columns, places)
+        if any(all(row.cells.values()) for row in body):
+            return body
+    raise WeakantError(f"{path} has no row with all of: {','.join(columns)}")
 
 
 def _plain(name: str) -> str:

@@ -64,11 +64,10 @@ def _class_names(request: Request, name: str) -> dict[int, str]:
 
 
 def _number(row: Row, column: str, table: str) -> int:
-    if not row.cells[column].isdecimal():
-        raise WeakantError(
-            f"{table}, row {row.number}: {row.cells[column]!r} should be the number of a class"
-        )
-    return int(row.cells[column])
+    try:
+        return row.whole(column)
+    except ValueError as error:
+        raise WeakantError(f"{table}, row {row.number}: {error}") from None
 
 
 def _segments(request: Request, path: Path, split: str, names: list[dict[int, str]] | None) -> list[Segment]:
@@ -77,10 +76,11 @@ def _segments(request: Request, path: Path, split: str, names: list[dict[int, st
     needed += ["verb_class", "noun_class"] if names else []
     columns = {column: ["narration_id"] if column == "uid" else [] for column in needed}
     segments = []
-    for number, cells, _ in read_rows(path, columns, needed):
+    for row in read_rows(path, columns, needed):
+        number, cells = row.number, row.cells
         try:
+            verb, noun = map(row.whole, ("verb_class", "noun_class")) if names else (-1, -1)
             start, stop = (times.seconds(cells[f"{end}_timestamp"], {"."}) for end in ("start", "stop"))
-            verb, noun = (int(cells.get(f"{part}_class", -1)) for part in ("verb", "noun"))
         except ValueError as error:
             request.faults.append(f"{path.name}, row {number}: {error}")
             continue

@@ -1,14 +1,13 @@
 """MPII Cooking Activities (Rohrbach et al., 2012), with its leave-one-person-out folds."""
 
-import csv
-
-from weakant.annotations.cells import read_text
+from weakant.annotations.cells import read_headless
 from weakant.annotations.folder import Folder
 from weakant.annotations.records import Dataset, Media, Request, Segment, Split
-from weakant.errors import WeakantError
+from weakant.errors import WeakantError, refuse
 
 _RATE = 29.4  # only until a video is there to give its own
 _BACKGROUND = 1
+_COLUMNS = ["subject", "video", "start", "end", "class_id", "class_name"]
 
 
 def read(request: Request) -> Dataset:
@@ -16,14 +15,14 @@ def read(request: Request) -> Dataset:
     path = request.require("detectionGroundtruth-1-0.csv")
     folder = Folder(request.path("root")) if request.probe else None
     segments, media, rates = [], {}, {}
-    for number, cells in enumerate(csv.reader(read_text(path).splitlines()), 1):
-        if not any(cells):
-            continue
+    for row in read_headless(path, _COLUMNS):
+        video, name = row.cells["video"], row.cells["class_name"].replace("\\&", "&")
         try:
-            video, name = cells[1], ",".join(cells[5:]).replace("\\&", "&").strip()
-            subject, first, last, label = (int(cells[i]) for i in (0, 2, 3, 4))
-        except (ValueError, IndexError):
-            request.faults.append(f"row {number}: expected subject,video,start,end,class_id,class_name")
+            subject, first, last, label = map(row.whole, ("subject", "start", "end", "class_id"))
+            if row.overflow or not (video and name):
+                raise ValueError(f"expected {','.join(_COLUMNS)}")
+        except ValueError as error:
+            request.faults.append(f"row {row.number}: {error}")
             continue
         if video not in rates:
             rates[video] = _RATE
@@ -31,8 +30,9 @@ def read(request: Request) -> Dataset:
                 media[video], rates[video] = Media(file), request.probe(file)[1]
         start, stop = (first - 1) / rates[video], last / rates[video]  # from 1, the end inclusive
         name = name if data.background or label != _BACKGROUND else ""
-        segments.append(Segment(video, start, stop, name, str(subject), row=number))
+        segments.append(Segment(video, start, stop, name, str(subject), row=row.number))
 
+    refuse(f"cannot use {path}", request.faults)
     subjects = {segment.video: int(segment.subject) for segment in segments}
     if unknown := set(data.test_subjects) - set(subjects.values()):
         known = sorted(set(subjects.values()))

@@ -67,7 +67,10 @@ def _label_rate(request: Request, path: Path, count: int, duration_s: float, rat
 
 
 def _lines(path: Path) -> list[str]:
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    if not lines:
+        raise WeakantError(f"{path} is empty")
+    return lines
 
 
 def _bundle(path: Path) -> list[str]:
