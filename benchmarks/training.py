@@ -19,7 +19,7 @@ from tests.support import synthetic
 from weakant import params
 from weakant.annotations import folds
 from weakant.model.inputs import Standardise
-from weakant.model.network import fc
+from weakant.model.layers import fc
 from weakant.model.study import Study
 from weakant.params import Params
 from weakant.projects import presets

@@ -65,7 +65,7 @@ def test_stored_flow_is_the_cpus(tmp_path):
 @pytest.mark.usefixtures("small_gpu")
 def test_flow_shrinks_its_batch_when_memory_runs_out():
     pair = moving(256, 340, 1, 0)
-    found = tvl1.on_gpu(np.array([pair] * 100), "cuda")[::33].cpu().numpy()
+    found = weakant.tvl1(np.tile(pair, (50, 1, 1)), device="cuda")[::2]
     assert np.abs(found - weakant.tvl1(pair)).mean() < 0.002
 
 

@@ -1,6 +1,7 @@
 """The package as it is shipped: a wheel or a git URL, in an environment outside the checkout."""
 
 import json
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -35,10 +36,13 @@ def test_an_installed_copy_runs_the_whole_workflow(wheel, origin, tmp_path):
     place = tmp_path / "env"
     subprocess.run([sys.executable, "-m", "venv", place], check=True)
     target = wheel if origin == "wheel" else f"git+{ROOT.as_uri()}"
-    run(tmp_path, place / "bin/pip", "install", "--quiet", "--no-deps", target)
-    # The dependencies, several GB of them, are borrowed from this environment.
     packages = next(place.glob("lib/*/site-packages"))
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    if origin == "git":  # the wheel's run proves the dependencies; these several GB are borrowed
+        (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    alone = (
+        ["--no-deps", "--ignore-installed"] if origin == "git" else ["--constraint", ROOT / "constraints.txt"]
+    )
+    run(tmp_path, place / "bin/pip", "install", "--quiet", *alone, target)
     there = {"PATH": f"{place / 'bin'}:{environment()['PATH']}"}
     assert str(packages) in run(tmp_path, "python", "-c", "import weakant; print(weakant)", **there)
 
@@ -51,3 +55,4 @@ def test_an_installed_copy_runs_the_whole_workflow(wheel, origin, tmp_path):
     assert "metrics/eval.json" in run(project, "dvc", "metrics", "diff", **there)
     video = "data/demo/plain-0/cook1_1.mp4"
     assert len(json.loads(run(project, "weakant", "predict", video, "--json", **there))) == 4
+    shutil.rmtree(place)

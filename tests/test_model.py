@@ -9,7 +9,8 @@ from tests.support.projects import settings
 from weakant import WeakantError
 from weakant.annotations.records import Dataset
 from weakant.model import saving
-from weakant.model.network import Appearance, Network
+from weakant.model.graph_attention import Appearance
+from weakant.model.network import Network
 from weakant.model.readout import Readout
 from weakant.model.training import best_epoch, calibrate
 from weakant.results import submission

@@ -15,7 +15,16 @@ from tests.support.projects import settings
 from weakant import WeakantError
 from weakant.demo import drawing
 from weakant.extraction.crops import cut
-from weakant.networks import blazepose, detr, inception, inflated, resnet101, timm_backbone, topdown, yolo
+from weakant.networks import (
+    blazepose,
+    detr,
+    inception,
+    inflated,
+    mmpose_topdown,
+    resnet101,
+    timm_backbone,
+    yolo,
+)
 from weakant.networks.runtime import IMAGENET_MEAN, IMAGENET_STD, Runtime
 from weakant.networks.use import uses
 
@@ -126,7 +135,7 @@ def test_blazepose_tells_raised_arms_from_lowered(frames):
     assert (joints[..., 2].sum(1) > 6).all()
 
 
-@pytest.mark.parametrize("config", ["yolov3.yaml", "yolo11n.yaml"])
+@pytest.mark.parametrize("config", ["yolov3.yaml", "yolo11n.yaml", "yolov10n.yaml"])
 def test_ultralytics_in_batches_matches_its_own_call(frames, tmp_path, config):
     save, threads = torch.save, torch.get_num_threads()
     path = checkpoints.detector(tmp_path / "y.pt", config, frames)
@@ -150,16 +159,16 @@ def test_ultralytics_in_batches_matches_its_own_call(frames, tmp_path, config):
 def test_mmpose_in_batches_matches_its_own_call(frames, tmp_path, config):
     files = checkpoints.pose(tmp_path / "p.pth", config)
     people = [(frame, BOX + 9 * n) for n, frame in enumerate(frames[:3])]
-    ours = topdown.load(files, EXACT)(people)
+    ours = mmpose_topdown.load(files, EXACT)(people)
     from mmpose.apis import inference_topdown
 
-    model = topdown.build(files["config"])
+    model = mmpose_topdown.build(files["config"])
     model.load_state_dict(torch.load(files["weights"], weights_only=False)["state_dict"])
     for joints, (frame, box) in zip(ours, people, strict=True):
         theirs = inference_topdown(model, frame[..., ::-1].copy(), box[None])[0].pred_instances
         np.testing.assert_allclose(joints[:, :2], theirs.keypoints[0], atol=0.01)
         np.testing.assert_allclose(joints[:, 2], theirs.keypoint_scores[0], rtol=1e-3)
-    assert np.isfinite(topdown.load(files, FAST)(people)).all()
+    assert np.isfinite(mmpose_topdown.load(files, FAST)(people)).all()
 
 
 def test_a_wrong_or_partial_checkpoint_is_named_and_never_filled_at_random(tmp_path):

@@ -42,6 +42,15 @@ def test_pixels_do_not_depend_on_the_cores_or_on_the_frames_left_out(name, cores
         assert np.array_equal(list(video.read(wanted)), list(every[list(wanted)]))
 
 
+def test_overlapping_reads_of_a_video_that_cannot_seek_do_not_start_over_each_time(tmp_path, monkeypatch):
+    numbered.write(tmp_path / "a.avi", 120, **numbered.KINDS["b-frames.avi"])
+    video, opened = source.open_video(tmp_path / "a.avi", source.scan(tmp_path / "a.avi")), []
+    monkeypatch.setattr(av, "open", lambda *a, real=av.open, **k: opened.append(a) or real(*a, **k))
+    for first in range(0, 100, 10):
+        assert [numbered.number_of(f) for f in video.read([first, first + 15])] == [first, first + 15]
+    assert len(opened) == 2
+
+
 def test_colours_are_rgb(tmp_path):
     red = np.full((96, 160, 3), (200, 40, 90), np.uint8)
     numbered.write(tmp_path / "a.mp4", 3, draw=lambda *_: red)

@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).parent
 # These carry settings, files and messages about, and compute nothing that is stored.
 _NEUTRAL = {
     "weakant",
-    *(f"weakant.{name}" for name in ("errors", "files", "machine", "params", "processes", "threads")),
+    *(f"weakant.{name}" for name in ("errors", "files", "machine", "params", "processes")),
 }
 
 

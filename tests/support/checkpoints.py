@@ -4,7 +4,7 @@ import numpy as np
 import torch
 import torchvision
 
-from weakant.networks import catalog, inception, topdown, yolo
+from weakant.networks import catalog, inception, mmpose_topdown, yolo
 
 
 def stirred(network):
@@ -52,7 +52,8 @@ def detector(path, config, frames):
     settled(model.model, lambda net: net(batch))
     model.model.names = {n: f"thing {n}" if n else "person" for n in range(80)}
     head = model.model.model[-1]
-    for boxes, classes in zip(head.cv2, head.cv3, strict=True):
+    branches = (head.one2one_cv2, head.one2one_cv3) if head.end2end else (head.cv2, head.cv3)
+    for boxes, classes in zip(*branches, strict=True):
         boxes[-1].bias.data = -torch.arange(16.0).repeat(4)
         classes[-1].weight.data.normal_(0, 0.1)
         classes[-1].weight.data -= classes[-1].weight.data.mean(1, keepdim=True)
@@ -65,7 +66,7 @@ def detector(path, config, frames):
 def pose(path, config_name):
     torch.manual_seed(0)
     config = catalog.mmpose_config(config_name, path.parent)
-    network = topdown.build(config)
+    network = mmpose_topdown.build(config)
     settled(network, lambda net: net.head(net.backbone(torch.randn(2, 3, 256, 192))))
     meta = {"dataset_meta": network.dataset_meta}  # NumPy arrays, as in the published files
     torch.save({"meta": meta, "state_dict": network.state_dict()}, path)

@@ -1,21 +1,20 @@
 """Read whichever dataset the parameters name, and check it against its videos."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
-from weakant.annotations import demo, epic, mpii, mstcn, table
 from weakant.annotations.records import Dataset, Media, Probe, Request
 from weakant.errors import WeakantError, refuse
 from weakant.params import Params
 
-READERS: dict[str, Callable[[Request], Dataset]] = {
-    "table": table.read,
-    "demo": demo.read,
-    "mpii": mpii.read,
-    "epic55": epic.read_55,
-    "epic100": epic.read_100,
-    "mstcn": mstcn.read,
+READERS = {  # a module of this package, and its function from a Request to a Dataset
+    "table": "table:read",
+    "demo": "demo:read",
+    "mpii": "mpii:read",
+    "epic55": "epic:read_55",
+    "epic100": "epic:read_100",
+    "mstcn": "mstcn:read",
 }
 MAX_OVERRUN_S = 1.0
 
@@ -67,7 +66,7 @@ def _read(request: Request) -> Dataset:
     source = request.params.data.source
     if source not in READERS:
         raise WeakantError(f"data.source: {source!r} should be one of: {', '.join(READERS)}")
-    return READERS[source](request)
+    return resolve_name(f"{__package__}.{READERS[source]}")(request)
 
 
 def _checked(dataset: Dataset, request: Request) -> Dataset:

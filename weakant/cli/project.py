@@ -33,6 +33,7 @@ def init(
     summary = _summary(settings, folder.resolve())
     scaffold.create(folder, values)
     print(f"Made {folder}: {summary}\nNext: cd {shlex.quote(str(folder))} && dvc repro")
+    print("Commit its results with git, and `dvc metrics diff` compares each experiment with them.")
     if settings.i3d.model == "inflated" and settings.reads_video:
         print("The portable motion network has never seen flow. For the paper's models, run there:")
         print("  weakant install-paper-models && weakant use --models paper")

@@ -16,6 +16,7 @@ import numpy as np
 from weakant.errors import WeakantError
 from weakant.extraction import artifacts
 from weakant.extraction.job import Job
+from weakant.extraction.parallel import Pace, apply
 from weakant.machine import cores
 from weakant.networks.roles import FLOW_BOUND_PX
 from weakant.threads import batches, in_order
@@ -48,8 +49,9 @@ def estimate(
         flows = _tvl1().on_gpu(np.array(frames), device)  # quantised there, for a quarter of the traffic
         return quantise(flows, flows.new_tensor(scales)).char().cpu().numpy()
 
-    batch_size, threads = _tvl1().pace(device, width * height) if on_gpu else (2, cores())
-    return chain.from_iterable(in_order(stored, batches(items, batch_size), threads))
+    if on_gpu:
+        return apply(stored, items, Pace(*_tvl1().pace(device, width * height)))
+    return chain.from_iterable(in_order(stored, batches(items, 1), cores()))
 
 
 def quantise(flow_px: Any, scale: Any) -> Any:

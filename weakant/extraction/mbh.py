@@ -13,7 +13,7 @@ import numpy as np
 from weakant.extraction import artifacts
 from weakant.extraction.flow import StoredFlow
 from weakant.extraction.job import Job
-from weakant.extraction.parallel import batches
+from weakant.threads import batches
 
 CELL_PX, CELL_FRAMES, BINS, LENGTH = 16, 5, 8, 192
 KEPT = 64  # for each window, those with the most motion; rows of zeros fill up

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from weakant.annotations.records import Action
-from weakant.model.network import WIDTH, Features, Network
+from weakant.model.layers import WIDTH, Features
+from weakant.model.network import Network
 from weakant.model.readout import Readout
 from weakant.params import Params
 

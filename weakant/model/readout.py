@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from weakant.model.inputs import Standardise
-from weakant.model.network import WIDTH, fc
+from weakant.model.layers import WIDTH, fc
 
 _BATCH, _EPOCHS, _FEWEST_STEPS = 128, 10, 150
 _PENALTIES = 1e1, 1e2, 1e3, 1e4, 1e5, 1e9  # the last leaves each action's usual wait as it is

@@ -15,7 +15,7 @@ from weakant.annotations.records import Dataset, actions_of
 from weakant.annotations.task import TOP
 from weakant.machine import cores, keep_freed_memory
 from weakant.model.examples import Examples
-from weakant.model.network import Features
+from weakant.model.layers import Features
 from weakant.model.predictor import Predictor
 from weakant.model.training import Epoch, best_epoch, fit
 from weakant.params import Params

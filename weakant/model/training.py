@@ -14,7 +14,8 @@ from torch.nn import functional
 from weakant.annotations.records import Action
 from weakant.errors import WeakantError
 from weakant.model.examples import Examples
-from weakant.model.network import Features, Network
+from weakant.model.layers import Features
+from weakant.model.network import Network
 from weakant.model.predictor import Predictor, fuse_rows, take
 from weakant.networks.runtime import Runtime
 from weakant.params import Params

@@ -115,7 +115,7 @@ CATALOG = {
     },
     "pose": {
         "blazepose": Entry("blazepose", "full", _named(full=_BLAZEPOSE)),
-        "mmpose": Entry("topdown", "res50", _mmpose, "mmpose"),
+        "mmpose": Entry("mmpose_topdown", "res50", _mmpose, "mmpose"),
     },
 }
 

@@ -27,7 +27,7 @@ class Fused(nn.Module):
         self.conv, self.activation = conv, activation
         self.layout = conv.padding, conv.stride, conv.dilation, conv.groups
         self.packed: tuple[Any, Any] = None, None  # a size of input, and the weights as laid out for it
-        self.products: Fused | None = None
+        self.products: list[Fused] = []  # a list, as another thread may be reading while it is set
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         if x.is_cuda and self.activation == "relu" and x.dtype == torch.float16:
@@ -70,6 +70,6 @@ class Fused(nn.Module):
     def _winograd(self, x: Tensor, *, relu: bool) -> Tensor:
         from weakant.networks import winograd  # Numba loads only where it is used
 
-        if self.products is None:
-            self.products = Fused(winograd.products(self.conv), "none")
-        return winograd.convolve(x, self.products, self.conv.out_channels, relu=relu)
+        if not self.products:
+            self.products = [Fused(winograd.products(self.conv), "none")]
+        return winograd.convolve(x, self.products[0], self.conv.out_channels, relu=relu)

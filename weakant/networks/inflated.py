@@ -36,7 +36,8 @@ class InflatedResNet:
     def inputs(self, clip: np.ndarray) -> torch.Tensor:
         """[T, 3, H, W]. Flow becomes x, y and speed, compressed so that slow motion still shows."""
         if clip.dtype == np.uint8:
-            return self.runtime.images(list(clip))
+            config = self.network.pretrained_cfg
+            return self.runtime.images(list(clip), config["mean"], config["std"])
         # Each of the 65,536 stored vectors is looked up, which is cheaper than computing it.
         codes = np.ascontiguousarray(clip).view(np.uint16)[..., 0]
         colours = torch.from_numpy(_COLOURS.take(codes, axis=0))

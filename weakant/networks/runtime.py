@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from weakant.errors import WeakantError
-from weakant.machine import choose_device, cores, keep_freed_memory
+from weakant.machine import choose_device, cores
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _BATCHES_AT_A_TIME = 4  # at most, to bound memory
@@ -54,7 +54,6 @@ class Runtime:
         Batches on their own cores never wait for each other, which is faster than one batch on all
         of them, and far faster when something else is running.
         """
-        keep_freed_memory()
         if self.device.type != "cpu":
             torch.set_num_threads(1)  # the cores decode
             return 1

@@ -11,7 +11,7 @@ import torch
 from weakant.errors import WeakantError
 from weakant.extraction import crops
 from weakant.extraction.artifacts import read_features
-from weakant.model.network import Features
+from weakant.model.layers import Features
 from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import OF_STREAM
 from weakant.video.timeline import Window

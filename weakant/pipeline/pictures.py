@@ -1,9 +1,11 @@
 """What the model saw of a test sample, for the report. The frames come from the video itself."""
 
+import sys
 from contextlib import closing
 
 import numpy as np
 
+from weakant.errors import WeakantError
 from weakant.extraction.artifacts import read_features, read_timeline
 from weakant.extraction.pose_filter import confident
 from weakant.files import read_json
@@ -33,8 +35,12 @@ class Pictures:
         no_graph = np.zeros((1, 4)), np.zeros(1), False
         overlays = [Overlay(*graphs.get(frame, no_graph), skeletons.get(frame)) for frame in frames]
         place = read_json(self.project.data / "ingest" / "locations.json")[name]["video"]
-        with closing(open_video(self.project.root / place, timeline)) as video:
-            return list(zip(video.read(frames, timeline.size(long=_LONG_SIDE_PX)), overlays, strict=True))
+        try:
+            with closing(open_video(self.project.root / place, timeline)) as video:
+                return list(zip(video.read(frames, timeline.size(long=_LONG_SIDE_PX)), overlays, strict=True))
+        except (WeakantError, OSError) as error:  # no score depends on these frames
+            print(f"the report has no pictures of {name}: {error}", file=sys.stderr)
+            return []
 
     def _graphs(
         self, name: str, window: int, attention: np.ndarray

@@ -61,7 +61,7 @@ def _networks(project: Project, folder: Path) -> dict[str, Any]:
     networks = {}
     for name, network in use.read_by_model(project.params).items():
         choice = network.choose(project.root)
-        kept = {"weights", "config"} if choice.local else set()
+        kept = {key for key in choice.files if choice.local and not key.startswith("base ")}  # see `_copy`
         own = {key: f"{name}/{path.name}" for key, path in choice.files.items() if key in kept}
         for key, place in own.items():
             _copy(choice.files[key], folder / place)

@@ -12,7 +12,7 @@ from weakant.errors import WeakantError
 from weakant.extraction.job import Job
 from weakant.extraction.parallel import Pace
 from weakant.files import content, digest_of
-from weakant.machine import choose_device
+from weakant.machine import choose_device, keep_freed_memory
 from weakant.networks import use
 from weakant.params import Runtime
 from weakant.pipeline.store import Entry, Manifest, Published
@@ -43,6 +43,7 @@ def work(
     """The finished entry's manifest, or what is wrong with this video. Other faults are raised."""
     if fingerprint.of_code(task.module) != task.recipe["code"]:
         raise WeakantError("this worker's weakant is not the one that planned the run; run `dvc repro` again")
+    keep_freed_memory()
     device = choose_device(runtime.device)
     network, pace = _network(task, runtime) if task.network else (None, Pace())
 

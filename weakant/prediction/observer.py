@@ -68,7 +68,7 @@ class Observer:
         pairs = flow.pairs_of(self.timeline, window, settings["rate"])
         known, self._flows = self._flows, {}
         new = pairs[~np.isin(pairs[:, 0], list(known))]
-        computed = flow.estimate(self._videos["flow"], new, **settings, device=self.runtime.device.type)
+        computed = flow.estimate(self._videos["flow"], new, **settings, device=str(self.runtime.device))
         keep_from = self.timeline.on_screen(next_start_s)
         for first in pairs[:, 0].tolist():
             image = known[first] if first in known else next(computed)

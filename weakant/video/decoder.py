@@ -21,7 +21,7 @@ class Decoder:
         self.path, self.timeline, self.threads = path, timeline, threads
         self._container: Any = None
         self._decoded: Iterator[tuple[int, Any]] = iter(())
-        self._index, self._frame = -1, None
+        self.index, self._frame = -1, None
         self._damaged = False
         self._unwanted: set[int] = set()  # stamps
         self._scaler = VideoReformatter()
@@ -50,12 +50,12 @@ class Decoder:
         if self._container is not None:
             self._decoded = iter(())
             self._container.close()
-        self._container, self._index = None, -1
+        self._container, self.index = None, -1
 
     def _go_to(self, index: int) -> Any:
         entries = self.timeline.entry_points
         entry = int(self.timeline.entry(index))
-        on_the_way = self._index <= index and (entry < 0 or entries[entry] <= self._index + 1)
+        on_the_way = self.index <= index and (entry < 0 or entries[entry] <= self.index + 1)
         if self._container is not None and on_the_way and self._advance(index):
             return self._frame
         # A seek can land late. Then try the entry point before, and last the start of the file.
@@ -68,11 +68,11 @@ class Decoder:
         raise WeakantError(f"{self.path} is damaged: the frame at {time_s:.2f} s cannot be decoded")
 
     def _advance(self, index: int) -> bool:
-        while self._index < index:
-            self._index, self._frame = next(self._decoded, (len(self.timeline.stamps), None))
+        while self.index < index:
+            self.index, self._frame = next(self._decoded, (len(self.timeline.stamps), None))
             if (frame := self._frame) is not None:  # a decoder paints over damage, up to the next keyframe
                 self._damaged = frame.is_corrupt or (self._damaged and not frame.key_frame)
-        return self._index == index and not self._damaged
+        return self.index == index and not self._damaged
 
     def _restart(self, entry: int | None) -> None:
         if entry is None or self._container is None:
@@ -82,7 +82,7 @@ class Decoder:
         stream = self._container.streams.best("video")
         if entry is not None:
             self._container.seek(int(self.timeline.stamps[entry]), stream=stream)
-        self._decoded, self._index = self._decode(stream, from_keyframe=entry is not None), -1
+        self._decoded, self.index = self._decode(stream, from_keyframe=entry is not None), -1
 
     def _decode(self, stream: Any, *, from_keyframe: bool) -> Iterator[tuple[int, Any]]:
         stamps, count = self.timeline.stamps, 0

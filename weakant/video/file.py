@@ -18,6 +18,7 @@ from weakant.video.timeline import Timeline
 
 _READ_AHEAD_BYTES = 1 << 30
 _FEWEST_STRETCHES = 4  # a short read is better off going on from where the last one ended
+_MOST_OVERLAPS = 8
 
 
 def read_frames(path: str | Path, times_s: ArrayLike) -> np.ndarray:
@@ -45,7 +46,8 @@ class VideoFile:
     """
 
     def __init__(self, path: Path, timeline: Timeline) -> None:
-        self.timeline, self._shared = timeline, Decoder(path, timeline, cores())
+        self.path, self.timeline = path, timeline
+        self._shared: list[Decoder] = []
         self._singles = [Decoder(path, timeline, 1) for _ in range(cores())]  # opened on first use
         self._idle: LifoQueue[Decoder] = LifoQueue()
         for decoder in self._singles:
@@ -61,7 +63,7 @@ class VideoFile:
         held = np.convolve([len(np.unique(stretch)) for stretch in stretches], np.ones(AHEAD * threads)).max()
         too_long = held * width * height * (1 if grey else 3) > _READ_AHEAD_BYTES
         if threads == 1 or len(stretches) < max(threads, _FEWEST_STRETCHES) or too_long:
-            return self._shared.read(frames, size, grey)
+            return self._nearest(frames.min(initial=len(self.timeline.stamps))).read(frames, size, grey)
 
         def decode(stretch: np.ndarray) -> list[np.ndarray]:
             decoder = self._idle.get()
@@ -77,4 +79,12 @@ class VideoFile:
         for decoder in [self._idle.get() for _ in self._singles]:
             decoder.close()
             self._idle.put(decoder)
-        self._shared.close()
+        for decoder in self._shared:
+            decoder.close()
+
+    def _nearest(self, first: int) -> Decoder:
+        """In a video that cannot seek, going back means starting over, so overlapping reads get their own."""
+        behind = [decoder for decoder in self._shared if decoder.index <= first]
+        if not behind and len(self._shared) < (1 if len(self.timeline.entry_points) else _MOST_OVERLAPS):
+            self._shared.append(Decoder(self.path, self.timeline, cores()))
+        return max(behind or self._shared[-1:], key=lambda decoder: decoder.index)

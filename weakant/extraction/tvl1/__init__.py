@@ -2,7 +2,7 @@
 
 import re
 import sys
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,9 +36,8 @@ def tvl1(frames: np.ndarray, *, device: str = "cpu") -> np.ndarray:
     flow = np.empty((len(frames) - 1, *frames.shape[1:], 2), np.float32)
     batch_size, threads = pace(device, frames[0].size)
 
-    def fill(first: int) -> None:
-        out = flow[first : first + batch_size]
-        pairs = np.stack([frames[first + n :][: len(out)] for n in (0, 1)], axis=1)
+    def fill(rows: range) -> None:
+        pairs, out = frames[np.add.outer(rows, (0, 1))], flow[rows.start : rows.stop]
         if device == "cpu":
             out[0] = on_cpu(pairs[0])
         else:
@@ -46,7 +45,8 @@ def tvl1(frames: np.ndarray, *, device: str = "cpu") -> np.ndarray:
 
             torch.from_numpy(out).copy_(on_gpu(pairs, device))
 
-    list(in_order(fill, range(0, len(flow), batch_size), threads))
+    parts = (range(len(flow))[first : first + batch_size] for first in range(0, len(flow), batch_size))
+    list(in_order(fill if device == "cpu" else partial(halving, fill), parts, threads))
     return flow
 
 
@@ -65,16 +65,11 @@ def on_cpu(pair: np.ndarray) -> np.ndarray:
 
 
 def on_gpu(pairs: np.ndarray, device: str) -> "torch.Tensor":
-    """Flow float32[B, H, W, 2] of pairs uint8[B, 2, H, W], left on the GPU. In parts if memory runs out."""
-    import torch
-
+    """Flow float32[B, H, W, 2] of pairs uint8[B, 2, H, W], left on the GPU."""
     from weakant.extraction.tvl1 import gpu
 
-    def solve(batch: np.ndarray) -> torch.Tensor:
-        return pyramid.solve(gpu.upload(batch), gpu).permute(0, 2, 3, 1).contiguous()
-
     with gpu.using(device):
-        return torch.cat(halving(solve, pairs))
+        return pyramid.solve(gpu.upload(pairs), gpu).permute(0, 2, 3, 1).contiguous()
 
 
 @cache

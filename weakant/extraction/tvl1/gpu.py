@@ -34,7 +34,11 @@ def pace(device: str, pixels: int) -> tuple[int, int]:
     """How many pairs to put in a batch, and how many batches to run at once, in half the free memory."""
     if _SIMULATED:
         return _BATCH, 1
-    free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    free = (
+        torch.cuda.mem_get_info(device)[0]
+        + torch.cuda.memory_reserved(device)
+        - torch.cuda.memory_allocated(device)
+    )
     return max(1, min(_BATCH, free // (2 * _STREAMS * _BYTES_A_PIXEL * pixels))), _STREAMS
 
 

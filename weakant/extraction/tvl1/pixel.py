@@ -23,7 +23,7 @@ COPY, INSIDE = 13, 14  # the median's input; 1 in the columns of the image (firs
 PLANES = 15
 MARGIN = 5  # rows above and below the image
 
-ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
+ZERO, ONE, TWO = f32(0), f32(1), f32(2)
 Value = Any  # a float32, or sixteen of them
 
 
