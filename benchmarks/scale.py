@@ -1,88 +1,127 @@
-"""Memory, disk and time on large inputs, through the stage commands that DVC runs.
+"""Memory, disk and time on large inputs, through the commands that users run.
 
-python -m benchmarks.scale train FOLDER     EPIC-55's size, with synthetic features (writes 11 GB)
+python -m benchmarks.scale train FOLDER     EPIC-55's size, with synthetic features (needs 20 GB)
 python -m benchmarks.scale extract FOLDER CLIP MINUTES...     the clip, looped by ffmpeg
 """
 
 import argparse
 import contextlib
+import itertools
 import resource
 import subprocess
 import sys
+import tempfile
 import time
-from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
 
 from benchmarks.ablations import open_project
-from tests.support import projects, synthetic
-from weakant.annotations import task
-from weakant.extraction.artifacts import write_features
-from weakant.files import write_json
-from weakant.pipeline import store
+from tests.support import numbered, projects
+from weakant.extraction import crops, detect, flow, i3d
+from weakant.extraction.artifacts import create_group, write_features
+from weakant.extraction.job import Job
+from weakant.extraction.parallel import Pace
+from weakant.networks.roles import Detections
+from weakant.pipeline import driver, ingest, plan, work, workers
+from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import ARTIFACTS
 from weakant.projects import presets, scaffold
 
 
-def watch(folder: Path, *command: str) -> tuple[float, float, float]:
-    """Seconds, CPU seconds, and the peak GB of private memory of a command and all its children."""
-    start, used, peak = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN), 0
-    with psutil.Popen(command, cwd=folder, env=projects.environment(), stdout=subprocess.DEVNULL) as process:
+def watch(folder: Path, *command: str) -> tuple[float, float, float, dict[str, float]]:
+    """Seconds, CPU seconds and peak GB of private memory, children included; and when each stage began."""
+    start, used, peak, starts = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN), 0, {}
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        psutil.Popen(
+            command, cwd=folder, env=projects.environment(PYTHONUNBUFFERED="1"), stdout=log
+        ) as process,
+    ):
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 memory = [p.memory_info() for p in [process, *process.children(recursive=True)]]
                 peak = max(peak, sum(m.rss - m.shared for m in memory))
+            for stage in projects.started(Path(log.name).read_text()):
+                starts.setdefault(stage, time.perf_counter() - start)
             time.sleep(0.1)
     if process.returncode:
         raise SystemExit(f"{command} failed")
     now = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter() - start, sum(now[:2]) - sum(used[:2]), peak / 1e9
+    return time.perf_counter() - start, sum(now[:2]) - sum(used[:2]), peak / 1e9, starts
 
 
 def train(folder: Path) -> None:
-    """272 videos of 104 windows, cached for P up to 9 and K = 7; one epoch at K = 7 and P = 9."""
-    random, frames, K = np.random.default_rng(0), 104 * 13, 7
+    """272 videos of 104 windows, cached for P up to 9 and K = 7, through DVC; two rounds of one epoch."""
+    _fill_store(_epic_sized(folder))
+    ready = "from weakant.pipeline import project, train\nwith project.stage() as p: train.prepare(p)"
+    for command in (
+        ["dvc", "repro", "i3d", "crops"],
+        ["dvc", "repro"],
+        ["dvc", "repro"],
+        ["dvc", "exp", "run", "-S", "graph.K=5"],
+        ["dvc", "exp", "run", "-S", "graph.K=7", "-S", "graph.P=9"],
+        ["weakant", "reproduce", "--table", "6"],
+    ):
+        seconds, _, peak, starts = watch(folder, *command)
+        until = f"; train starts at {starts['train']:.0f} s" if "train" in starts else ""
+        print(f"{' '.join(command)}: {seconds:.0f} s, {peak:.1f} GB{until}", flush=True)
+        if command[1] == "exp":
+            print(f"  and its first epoch {watch(folder, sys.executable, '-c', ready)[0]:.0f} s later")
+        if command[1] == "repro" and projects.run(folder, "git", "status", "--short"):
+            projects.commit(folder)
+
+
+def _epic_sized(folder: Path) -> Project:
+    numbered.write(folder / "videos/0.mp4", 106 * 15, 15)
+    labels, rows = np.random.default_rng(0).integers(2513, size=(272, 104)), []
+    for video, sequence in enumerate(labels):
+        if video:
+            (folder / f"videos/{video}.mp4").hardlink_to(folder / "videos/0.mp4")
+        starts, split = np.arange(104) + video / 1000, "test" if video < 40 else "train"
+        rows += [
+            f"{video},{s:.3f},{s + 1:.3f},{label},{split}" for s, label in zip(starts, sequence, strict=True)
+        ]
+    (folder / "s.csv").write_text("\n".join(["video,start,stop,label,split", *rows]))
+    values = presets.for_new_project(presets.Source("epic55"), "portable", folder)
+    values |= presets.Source("table", folder / "videos", folder / "s.csv").values(folder)
     changes = {
-        "graph.K": 7,
-        "graph.P": 9,
+        "cache.P": [1, 3, 5, 7, 9],
         "timeline.per_segment": 0.0,
         "train.rounds": 2,
         "train.max_epochs": 1,
     }
-    values = presets.for_new_project(presets.Source("epic55"), "portable", folder)
     scaffold.create(folder, values | projects.keys(changes))
-    project = open_project(str(folder))
-    dataset = synthetic.dataset_of(random.integers(2513, size=(272, 104)), tested=40)
-    windows = task.windows(dataset.segments, project.params.task, project.params.timeline)
-    write_json(project.data / "ingest/dataset.json", dataset.to_json() | {"counts": {}})
-    write_json(project.data / "plan/windows.json", windows)
-    arrays = {
-        "i3d_flow": {"features": random.random((104, 1024)).astype(np.float16)},
-        "crops": {"features": random.random((frames * K, 2048)).astype(np.float16)},
-        "proposals": {
-            "frames": np.arange(frames),
-            "size": np.array([9, 9]),
-            "xyxy": np.tile(np.float32([0, 0, 9, 9]), (frames, K, 1)),
-            "mask": np.ones((frames, K), bool),
-            "has_person": np.ones(frames, bool),
-            "objects": np.full(frames, K - 1),
-            **{f"rows_{P}": np.arange(frames).reshape(104, 13)[:, :P] for P in (1, 3, 5, 7, 9)},
-        },
-    }
-    for name, artifact in ARTIFACTS.items():
-        write = partial(write_features, recipe={}, **arrays.get(name, {}))
-        entries = {v: store.Entry(project.store / name / v, ".h5") for v in windows if name in arrays}
-        store.publish(project.data / artifact.folder, {v: (e, e.make(write)) for v, e in entries.items()})
-    ready = "from weakant.pipeline import project, train\nwith project.stage() as p: train.prepare(p)"
-    for name, arguments in {
-        "until the first epoch": ["-c", ready],
-        "train": ["-m", "stages.train"],
-        "eval": ["-m", "stages.eval"],
-    }.items():
-        seconds, _, peak = watch(folder, sys.executable, *arguments)
-        print(f"{name}: {seconds:.0f} s, {peak:.1f} GB", flush=True)
+    return open_project(str(folder))
+
+
+def _fill_store(project: Project) -> None:
+    """Run the stages with stand-ins for flow and the networks, whose features have the paper's sizes."""
+    random = np.random.default_rng(0)
+    noise = random.random((104 * 13 * 7 + 272, 2048)).astype(np.float16)
+    boxes = Detections(np.tile(np.float32([0, 0, 9, 9]), (7, 1)), np.ones(7, np.float32), np.arange(7) == 0)
+    shifts = itertools.count()  # so that DVC's cache finds no two files alike
+
+    def rows(job: Job, out: Path, count: int, width: int) -> None:
+        write_features(out, job.recipe, features=noise[next(shifts) % 272 :][:count, :width])
+
+    ingest.run(project)
+    plan.run(project)
+    with (
+        patch.object(work, "_network", lambda *_: (None, Pace())),
+        patch.object(flow, "write", lambda job, out, **_: create_group(out, job.recipe)),
+        patch.object(i3d, "write", lambda job, out, **_: rows(job, out, len(job.windows), 1024)),
+        patch.object(detect, "find", lambda network, video, frames, **_: [boxes] * len(frames)),
+        patch.object(
+            crops, "write", lambda job, out, **_: rows(job, out, job.read("proposals")["mask"].sum(), 2048)
+        ),
+        patch.object(workers, "cores", lambda: 1),  # new processes would have no stand-ins
+        patch.object(workers, "gpus", lambda: 0),
+    ):
+        for name in ARTIFACTS:
+            driver.extract(project, name)
 
 
 def extract(folder: Path, clip: Path, lengths: list[int]) -> None:
@@ -96,7 +135,7 @@ def extract(folder: Path, clip: Path, lengths: list[int]) -> None:
         (project / "s.csv").write_text("\n".join(["video,start,stop,label", *rows]))
         source = presets.Source("table", project / "videos", project / "s.csv")
         scaffold.create(project, presets.for_new_project(source, None, project))
-        seconds, cpu_s, peak = watch(project, "dvc", "repro", "i3d", "crops", "pose_filter")
+        seconds, cpu_s, peak, _ = watch(project, "dvc", "repro", "i3d", "crops", "pose_filter")
         kept = (
             p for part in ("data", ".weakant", ".dvc") for p in (project / part).rglob("*") if p.is_file()
         )
