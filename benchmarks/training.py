@@ -24,7 +24,7 @@ from weakant.model.study import Study
 from weakant.params import Params
 from weakant.projects import presets
 
-SIZES = {"mpii": (44, 128, 65, 2), "epic55": (272, 104, 2513, 1)}  # videos, segments, classes, epochs
+SIZES = {"mpii": (44, 128, 65, 4), "epic55": (272, 104, 2513, 3)}  # videos, segments, classes, epochs
 
 
 def rounds(_: Path, __: Weights) -> Iterator[Row]:
