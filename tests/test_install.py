@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.projects import HEAVY, SMALL, commit, environment, run, set_params, started
+from weakant.machine import cache_folder
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
@@ -44,6 +45,7 @@ def test_an_installed_copy_runs_the_whole_workflow(wheel, origin, tmp_path):
     )
     run(tmp_path, place / "bin/pip", "install", "--quiet", *alone, target)
     there = {"PATH": f"{place / 'bin'}:{environment()['PATH']}"}
+    there |= {"HOME": str(tmp_path), "WEAKANT_CACHE": str(cache_folder())}  # DVC reads ~/.gitconfig itself
     assert str(packages) in run(tmp_path, "python", "-c", "import weakant; print(weakant)", **there)
 
     project = tmp_path / "my project"

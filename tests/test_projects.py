@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -136,3 +137,14 @@ def test_the_list_of_outs_covers_dvc_yaml():
     stages = params.read_yaml(ROOT / "dvc.yaml")["stages"].values()
     outs = [out for stage in stages for out in stage["outs"] + stage.get("metrics", [])]
     assert {out if isinstance(out, str) else next(iter(out)) for out in outs} <= set(OUTS)
+
+
+def test_experiments_have_a_name_until_the_user_sets_their_own(tmp_path):
+    home = {"HOME": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)}
+    run(tmp_path, "weakant", "init", "p", **home)
+    ask = sys.executable, "-c", "import pygit2; print(pygit2.Repository('p').default_signature.name)"
+    assert run(tmp_path, *ask, **home) == "weakant\n"
+    (tmp_path / ".gitconfig").write_text("[user]\nname = mine\nemail = mine@localhost\n")
+    assert (
+        run(tmp_path, *ask, **home) == run(tmp_path / "p", "git", "config", "user.name", **home) == "mine\n"
+    )

@@ -52,15 +52,28 @@ def test_other_arrays_are_refused(frames):
         weakant.tvl1(frames)
 
 
+def simulated(folder, frames, settings=""):
+    np.save(folder / "frames.npy", frames)
+    code = f"import numpy, weakant; from weakant.extraction.tvl1 import gpu, pixel; {settings}\n"
+    code += "numpy.save('flow', weakant.tvl1(numpy.load('frames.npy'), device='cuda'))"
+    run(folder, sys.executable, "-c", code, NUMBA_ENABLE_CUDASIM="1")
+    return np.load(folder / "flow.npy")
+
+
 def test_the_gpu_kernel_gives_the_cpus_answer_under_the_simulator(tmp_path):
     frames = moving(21, 22, 0.6, -0.4, count=3)
     frames[2] = frames[1]  # this pair converges at once, beside one that does not
-    np.save(tmp_path / "frames.npy", frames)
-    code = "import numpy, weakant; numpy.save('flow', weakant.tvl1(numpy.load('frames.npy'), device='cuda'))"
-    run(tmp_path, sys.executable, "-c", code, NUMBA_ENABLE_CUDASIM="1")
     expected = weakant.tvl1(frames)
     assert np.abs(expected[0]).mean() > 0.3
-    assert np.abs(np.load(tmp_path / "flow.npy") - expected).max() < 0.01
+    assert np.abs(simulated(tmp_path, frames, "gpu._DEEPEST = 1") - expected).max() < 0.01
+    assert footage.distance_px(simulated(tmp_path, frames[:2])[0], expected[0]) < 0.02
+
+
+def test_several_iterations_in_one_sweep_are_exactly_those_iterations(tmp_path):
+    never_converge = "pixel.WARPS, pixel.MAX_ITERATIONS, pixel.EPSILON = 1, 60, 1e-9; gpu._DEEPEST = "
+    one, several = (simulated(tmp_path, moving(9, 11, 0.6, -0.4), never_converge + n) for n in "15")
+    assert np.abs(one).mean() > 0.1
+    assert (one == several).all()
 
 
 def test_agrees_with_opencv_on_real_clips(outside):

@@ -49,7 +49,7 @@ def estimate(
         flows = _tvl1().on_gpu(np.array(frames), device)  # quantised there, for a quarter of the traffic
         return quantise(flows, flows.new_tensor(scales)).char().cpu().numpy()
 
-    if on_gpu:
+    if on_gpu and len(pairs):
         return apply(stored, items, Pace(*_tvl1().pace(device, width * height)))
     return chain.from_iterable(in_order(stored, batches(items, 1), cores()))
 

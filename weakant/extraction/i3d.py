@@ -1,7 +1,7 @@
 """The global motion feature of each window: frozen I3D, averaged over time (section 3.1)."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -35,20 +35,19 @@ def embed(
     side = round(min(size) * _CENTER_SHARE)
     columns, rows = (slice((n - side) // 2, (n + side) // 2) if crop == "center" else slice(n) for n in size)
 
-    def chunks() -> Iterator[tuple[int, list[np.ndarray]]]:
+    def clips() -> Iterator[tuple[int, np.ndarray, int]]:
         for number, frames in enumerate(windows):
             parts = batches(frames, CHUNK_FRAMES)
-            yield number, next(parts, [np.zeros((*size[::-1], 2), np.int8)])
-            yield from ((number, part) for part in parts)
+            for chunk in chain([next(parts, [np.zeros((*size[::-1], 2), np.int8)])], parts):
+                looped = range(max(len(chunk), network.min_frames))
+                yield number, np.stack([chunk[i % len(chunk)][rows, columns] for i in looped]), len(chunk)
 
-    def run(item: tuple[int, list[np.ndarray]]) -> tuple[int, np.ndarray, int]:
-        number, chunk = item
-        looped = range(max(len(chunk), network.min_frames))
-        clip = np.stack([chunk[i % len(chunk)][rows, columns] for i in looped])
-        with gpu_memory():  # a shorter chunk would give another feature
-            return number, network(clip), len(chunk)
+    def run(item: tuple[int, np.ndarray, int]) -> tuple[int, np.ndarray, int]:
+        number, clip, length = item
+        with gpu_memory():  # a shorter clip would give another feature
+            return number, network(clip), length
 
-    for _, parts in groupby(in_order(run, chunks(), threads), lambda part: part[0]):
+    for _, parts in groupby(in_order(run, clips(), threads), lambda part: part[0]):
         _, features, lengths = zip(*parts, strict=True)
         yield np.average(features, axis=0, weights=lengths).astype(np.float16)
 

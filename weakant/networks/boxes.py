@@ -2,12 +2,13 @@
 
 import numpy as np
 from torch import Tensor
-from torchvision.ops import batched_nms
+from torchvision.ops import nms
 
 from weakant.networks.roles import Detections
 
 SAME_BOX_IOU = 0.7  # ultralytics' default
 _MOST_BOXES = 300
+_APART_PX = 8192  # classes are moved so far apart that they cannot overlap; batched_nms loops over them
 
 
 def select(
@@ -23,7 +24,7 @@ def select(
     found = []
     for boxes, scores, kinds in zip(xyxy.cpu(), confidence.cpu(), classes.cpu(), strict=True):
         kept = (scores > threshold).nonzero()[:, 0]
-        kept = kept[batched_nms(boxes[kept], scores[kept], kinds[kept], overlap)[:_MOST_BOXES]]
+        kept = kept[nms(boxes[kept] + kinds[kept, None] * _APART_PX, scores[kept], overlap)[:_MOST_BOXES]]
         found.append(
             Detections(boxes[kept].numpy(), scores[kept].numpy(), np.isin(kinds[kept].numpy(), people))
         )

@@ -31,7 +31,7 @@ def extract(project: Project, name: str) -> None:
                     faults.append(f"{task.video}: {result}")
                 else:
                     finished[task.video] = task.entry, result
-            bar.update(bar.total - bar.n)
+            bar.update((bar.total or 0) - bar.n)
     refuse(f"{name} failed for {len(faults)} of {len(tasks)} videos; the others are kept", faults)
     store.publish(project.data / ARTIFACTS[name].folder, finished)
 

@@ -10,6 +10,7 @@ import torch
 from weakant import fingerprint
 from weakant.extraction.artifacts import write_features
 from weakant.files import write_json
+from weakant.machine import cores
 from weakant.model.saving import save_model
 from weakant.model.study import Run, Study
 from weakant.networks import catalog, use
@@ -19,10 +20,13 @@ from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import ARTIFACTS, OF_STREAM
 from weakant.results import submission
 
+_CORES_BEAT_A_GPU = 4  # the model is so small that a GPU mostly waits, while each core takes a run
+
 
 def prepare(project: Project) -> Study:
     runtime = project.params.runtime
-    device = Runtime.choose("auto" if runtime.cluster else runtime.device).device
+    asked = "auto" if runtime.cluster else runtime.device
+    device = Runtime.choose("cpu" if asked == "auto" and cores() >= _CORES_BEAT_A_GPU else asked).device
     torch.set_num_threads(1)  # the runs share the cores, and their results do not depend on how many
     return Study(project.params, project.dataset(), *gather(project, device), device)
 

@@ -15,6 +15,15 @@ _PACKAGE = Path(__file__).parents[1]
 _TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
 _COPIED = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "data/.gitignore", "stages/*.py")
 _IGNORED = "__pycache__/\n/.weakant/\n/.venv/\n/dvc_plots/\n"
+_NAMELESS = """\
+# DVC's experiments are commits, and need a name. One set with `git config --global` takes its place.
+[user]
+\tname = weakant
+\temail = weakant@localhost
+[include]
+\tpath = ~/.config/git/config
+\tpath = ~/.gitconfig
+"""
 
 
 def create(folder: Path, values: presets.Values) -> None:
@@ -39,15 +48,11 @@ def create(folder: Path, values: presets.Values) -> None:
         ignored.write("\n" * bool(ignored.tell()) + _IGNORED)
 
     _git(folder, "init", "--quiet")
-    # Experiments are commits, so they too need a name. Any that the user has set takes its place.
-    identity = [
-        option
-        for key, value in (("user.name", "weakant"), ("user.email", "weakant@localhost"))
-        if not _git(folder, "config", "--default", "", key)
-        for option in ("-c", f"{key}={value}")
-    ]
+    if not all(_git(folder, "config", "--default", "", f"user.{key}") for key in ("name", "email")):
+        with (folder / _git(folder, "rev-parse", "--git-path", "config")).open("a") as config:
+            config.write(_NAMELESS)
     _git(folder, "add", "--force", *made)
-    _git(folder, *identity, "commit", "--quiet", "--message", "Start a weakant project", "--", *made)
+    _git(folder, "commit", "--quiet", "--message", "Start a weakant project", "--", *made)
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -56,6 +56,7 @@ def pace(device: str, pixels: int) -> tuple[int, int]:
         return 1, cores()
     from weakant.extraction.tvl1 import gpu
 
+    on_gpu(np.zeros((1, 2, 2, 2), np.uint8), device)  # Numba must not be started by several threads at once
     return gpu.pace(device, pixels)
 
 

@@ -1,7 +1,8 @@
 """TV-L1's passes on a CUDA GPU: a thread block a frame pair, and a whole scale in one launch.
 
 The block decides for itself when its pair has converged, so nothing returns to the host between
-iterations. The state lives in torch tensors on the current CUDA device.
+iterations. It may stop a few iterations after the CPU would.
+The state lives in torch tensors on the current CUDA device.
 """
 
 import math
@@ -22,10 +23,10 @@ from weakant.extraction.tvl1.pixel import Grid
 
 _SIMULATED = bool(config.ENABLE_CUDASIM)
 _DEVICE = "cpu" if _SIMULATED else "cuda"
-_THREADS, _WARP = (4, 2) if _SIMULATED else (512, 32)  # the simulator starts a real thread for each
-_REGISTERS = 64
-_SWEEP_ROWS = 4  # of each thread, in a band of the sweep
-_MEDIAN_ROWS = 16  # that one thread's median walks down
+_COLUMNS, _ROWS = (2, 2) if _SIMULATED else (64, 16)  # the simulator starts a real thread for each
+_THREADS = _COLUMNS * _ROWS
+_DEEPEST = 6  # iterations in one sweep
+_MEDIAN_ROWS = 8  # that one thread's median walks down
 _BYTES_A_PIXEL = 160  # of a pair, at the peak
 _BATCH, _STREAMS = 264, 4  # while a slow pair holds up one batch, the others fill the GPU
 
@@ -78,9 +79,8 @@ def resize(images: torch.Tensor, height: int, width: int, scale: float = 0) -> t
 
 def refine(state: torch.Tensor, g: Grid) -> None:
     """For each pair of state float32[B, PLANES * plane] and each warp, iterate until it converges."""
-    columns = min(math.ceil(g.width / _WARP) * _WARP, _THREADS)
     stream = 0 if _SIMULATED else cuda.external_stream(torch.cuda.current_stream().cuda_stream)
-    kernel[len(state), (columns, _THREADS // columns), stream](state.numpy() if _SIMULATED else state, *g)
+    kernel[len(state), (_COLUMNS, _ROWS), stream](state.numpy() if _SIMULATED else state, *g)
 
 
 @intrinsic
@@ -93,7 +93,7 @@ _unchecked = np.asarray if _SIMULATED else _pointer
 _device = cuda.jit(device=True, **{} if _SIMULATED else {"forceinline": True})
 
 
-@cuda.jit(**{} if _SIMULATED else {"max_registers": _REGISTERS})
+@cuda.jit(**{} if _SIMULATED else {"fastmath": True, "max_registers": 65536 // _THREADS})
 def kernel(state: np.ndarray, height: int, width: int, pitch: int, size: int) -> None:
     s, g = _unchecked(state[cuda.blockIdx.x]), Grid(height, width, pitch, size)
     changes = cuda.shared.array(_THREADS, float32)
@@ -103,29 +103,42 @@ def kernel(state: np.ndarray, height: int, width: int, pitch: int, size: int) ->
                 pixel.warp(s, g, y, x)
         cuda.syncthreads()
 
-        for iteration in range(pixel.MAX_ITERATIONS):
-            if iteration % pixel.MEDIAN_EVERY == 0:
+        done, depth, before = 0, 1, 0.0
+        while done < pixel.MAX_ITERATIONS:
+            if done % pixel.MEDIAN_EVERY == 0:
                 for plane in range(pixel.U, pixel.V + 1):
                     _median(s, g, plane)
-            if _sum(changes, _sweep(s, g)) <= pixel.tolerance(g):
+            change = _sum(changes, _sweep(s, g, depth))
+            if not change > pixel.tolerance(g):
                 break
+            # The change mostly falls ever more slowly, so its last rate seldom leads past convergence.
+            done, excess = done + depth, math.log(change / pixel.tolerance(g))
+            left = excess * depth / (before - excess) if before > excess else 0.0
+            depth = min(int(min(left + 1, _DEEPEST)), pixel.MEDIAN_EVERY - done % pixel.MEDIAN_EVERY)
+            before = excess
 
 
 @_device
-def _sweep(s: Any, g: Grid) -> pixel.Value:
-    """One iteration, and this thread's part of its change. The dual step finds each band in the cache."""
-    left, top, columns, rows = cuda.threadIdx.x, cuda.threadIdx.y, cuda.blockDim.x, cuda.blockDim.y
-    band, change = _SWEEP_ROWS * rows, pixel.ZERO
-    for first in range(0, g.height + 1, band):
-        for x in range(left, g.width, columns):
-            for y in range(first + top, min(first + band, g.height), rows):
-                change += pixel.primal(s, g, y, x)
-        cuda.syncthreads()
-        for x in range(left, g.width, columns):
-            for y in range(max(first - 1, 0) + top, min(first - 1 + band, g.height), rows):
-                pixel.dual(s, g, y, x)
-        cuda.syncthreads()
-    return change
+def _sweep(s: Any, g: Grid, depth: int) -> pixel.Value:
+    """`depth` iterations, each a row behind the last, on one band of rows while it is in the cache.
+
+    Returns this thread's part of the last iteration's change.
+    """
+    band, total = cuda.blockDim.y, pixel.ZERO
+    for first in range(0, g.height + depth, band):
+        change = pixel.ZERO
+        for behind in range(depth):
+            y, change = first + cuda.threadIdx.y - behind, pixel.ZERO
+            if 0 <= y < g.height:
+                for x in range(cuda.threadIdx.x, g.width, cuda.blockDim.x):
+                    change += pixel.primal(s, g, y, x)
+            cuda.syncthreads()
+            if 0 < y <= g.height:
+                for x in range(cuda.threadIdx.x, g.width, cuda.blockDim.x):
+                    pixel.dual(s, g, y - 1, x)
+            cuda.syncthreads()
+        total += change
+    return total
 
 
 @_device
@@ -151,7 +164,7 @@ def _sum(values: np.ndarray, value: float) -> float:
     values[thread] = value
     cuda.syncthreads()
     while half:
-        if thread < half and thread + half < cuda.blockDim.x * cuda.blockDim.y:
+        if thread < half:
             values[thread] += values[thread + half]
         cuda.syncthreads()
         half //= 2
