@@ -7,6 +7,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import torch
+
 from benchmarks import end_to_end, stages, training
 from benchmarks.timing import HEADER
 from benchmarks.weights import Weights
@@ -31,8 +33,12 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="holds clips/, visitors/ and middlebury/")
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
     parser.add_argument("--weights", type=Path, help="a folder in which to keep the checkpoints between runs")
+    parser.add_argument("--no-bf16", action="store_true", help="run as on a CPU without it")
     keep_freed_memory()  # before any thread starts, as in a stage. It helps the baselines too
-    arguments, runtime = parser.parse_args(), Runtime.choose()
+    arguments = parser.parse_args()
+    if arguments.no_bf16:
+        torch.cpu._is_avx512_bf16_supported = lambda: False
+    runtime = Runtime.choose()
     print(f"{cores()} cores, networks on {runtime.device} in {runtime.dtype}\n\n{HEADER}")
     with tempfile.TemporaryDirectory() as folder:
         weights = Weights(arguments.weights or Path(folder))

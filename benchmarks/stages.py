@@ -57,19 +57,23 @@ def flow(data: Path, _: Weights) -> Iterator[Row]:
 
 
 def gpu_flow(data: Path, _: Weights) -> Iterator[Row]:
-    """`weakant.tvl1` from host memory to host memory, on the first frames of every clip, six times over."""
-    for size in ((340, 256), (456, 256)) if _ON_GPU else ():
-        clips = [
-            footage.first_frames(clip, size, 120, grey=True) for clip in sorted((data / "clips").iterdir())
-        ]
-        frames = np.concatenate(clips)
-        many = np.tile(frames, (6, 1, 1))
-        (slow, theirs), (fast, ours) = in_turn(
-            partial(weakant.tvl1, frames), partial(weakant.tvl1, many, device="cuda"), repeats=2
+    """`weakant.tvl1` from host memory to host memory, on each clip's first frames played back and forth."""
+    slow = fast = 0.0
+    distances, clips, count = [], sorted((data / "clips").iterdir()) if _ON_GPU else [], 2400
+    for clip in clips:
+        frames = footage.first_frames(clip, (340, 256), 41, grey=True)
+        many = np.resize(np.concatenate([frames, frames[-2:0:-1]]), (count + 1, 256, 340))
+        seconds, theirs = timed(partial(weakant.tvl1, many[:161]))
+        slow += seconds * count / len(theirs)
+        seconds, ours = timed(partial(weakant.tvl1, many, device="cuda"))
+        fast += seconds
+        distances.append(footage.distance_px(ours[: len(theirs)], theirs))
+    if clips:
+        check = f"{np.mean(distances):.3f} px from the CPU's; worst clip {max(distances):.3f}"
+        total = count * len(clips)
+        yield Row(
+            f"TV-L1, 340x256, beside ours on {cores()} cores", "pairs", total / slow, total / fast, check
         )
-        check = f"{footage.distance_px(ours[: len(theirs)], theirs):.4f} px from the CPU's"
-        work = f"TV-L1, {size[0]}x{size[1]}, beside our own on {cores()} cores"
-        yield Row(work, "pairs", len(theirs) / slow, len(ours) / fast, check)
 
 
 def motion(data: Path, weights: Weights) -> Iterator[Row]:

@@ -19,13 +19,15 @@ def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield batch
 
 
-def in_order(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = AHEAD
+) -> Iterator[Result]:
     """`map` on other threads, which reads only a little ahead. `function` must not call it again."""
     running: deque[Future[Result]] = deque()
     try:
         for item in items:
             running.append(_pool(threads, os.getpid()).submit(function, item))
-            if len(running) >= AHEAD * threads:
+            if len(running) >= ahead * threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

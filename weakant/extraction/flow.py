@@ -24,6 +24,8 @@ from weakant.video import archive
 from weakant.video.source import Video
 from weakant.video.timeline import Timeline, Window, thin
 
+_AHEAD = 24  # pairs a core, so that none waits for a cut between scenes, which takes twenty times as long
+
 
 def pairs_of(timeline: Timeline, window: Window, rate: float) -> np.ndarray:
     """The frames int64[N, 2] between which a window's flow is taken. Both lie inside it."""
@@ -51,7 +53,7 @@ def estimate(
 
     if on_gpu and len(pairs):
         return apply(stored, items, Pace(*_tvl1().pace(device, width * height)))
-    return chain.from_iterable(in_order(stored, batches(items, 1), cores()))
+    return chain.from_iterable(in_order(stored, batches(items, 1), cores(), _AHEAD))
 
 
 def quantise(flow_px: Any, scale: Any) -> Any:

@@ -46,7 +46,7 @@ def tvl1(frames: np.ndarray, *, device: str = "cpu") -> np.ndarray:
             torch.from_numpy(out).copy_(on_gpu(pairs, device))
 
     parts = (range(len(flow))[first : first + batch_size] for first in range(0, len(flow), batch_size))
-    list(in_order(fill if device == "cpu" else partial(halving, fill), parts, threads))
+    list(in_order(fill if device == "cpu" else partial(halving, fill), parts, threads, ahead=len(flow)))
     return flow
 
 

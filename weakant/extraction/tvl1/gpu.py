@@ -25,10 +25,10 @@ _SIMULATED = bool(config.ENABLE_CUDASIM)
 _DEVICE = "cpu" if _SIMULATED else "cuda"
 _COLUMNS, _ROWS = (2, 2) if _SIMULATED else (64, 16)  # the simulator starts a real thread for each
 _THREADS = _COLUMNS * _ROWS
-_DEEPEST = 6  # iterations in one sweep
+_DEEPEST = 8  # iterations in one sweep
 _MEDIAN_ROWS = 8  # that one thread's median walks down
 _BYTES_A_PIXEL = 160  # of a pair, at the peak
-_BATCH, _STREAMS = 264, 4  # while a slow pair holds up one batch, the others fill the GPU
+_BATCH, _STREAMS = 132, 8  # while a slow pair holds up one batch, the others fill the GPU
 
 
 def pace(device: str, pixels: int) -> tuple[int, int]:
