@@ -57,23 +57,24 @@ def flow(data: Path, _: Weights) -> Iterator[Row]:
 
 
 def gpu_flow(data: Path, _: Weights) -> Iterator[Row]:
-    """`weakant.tvl1` from host memory to host memory, on each clip's first frames played back and forth."""
-    slow = fast = 0.0
-    distances, clips, count = [], sorted((data / "clips").iterdir()) if _ON_GPU else [], 2400
-    for clip in clips:
-        frames = footage.first_frames(clip, (340, 256), 41, grey=True)
-        many = np.resize(np.concatenate([frames, frames[-2:0:-1]]), (count + 1, 256, 340))
-        seconds, theirs = timed(partial(weakant.tvl1, many[:161]))
-        slow += seconds * count / len(theirs)
-        seconds, ours = timed(partial(weakant.tvl1, many, device="cuda"))
-        fast += seconds
-        distances.append(footage.distance_px(ours[: len(theirs)], theirs))
-    if clips:
-        check = f"{np.mean(distances):.3f} px from the CPU's; worst clip {max(distances):.3f}"
-        total = count * len(clips)
-        yield Row(
-            f"TV-L1, 340x256, beside ours on {cores()} cores", "pairs", total / slow, total / fast, check
+    """`weakant.tvl1` from host memory to host memory, on the first frames of every clip."""
+    if not _ON_GPU:
+        return
+    clips = [footage.first_frames(c, (340, 256), 120, grey=True) for c in sorted((data / "clips").iterdir())]
+    inputs = {
+        "five cuts in 474 frames": [np.concatenate(clips)],
+        "each clip back and forth": [np.concatenate([clip, clip[-2:0:-1]]) for clip in clips],
+    }
+    for name, videos in inputs.items():
+        looped = [np.resize(video, (2844, 256, 340)) for video in videos]
+        (slow, theirs), (fast, ours) = in_turn(
+            lambda videos=videos: [weakant.tvl1(video) for video in videos],
+            lambda looped=looped: [weakant.tvl1(video, device="cuda") for video in looped],
+            repeats=2,
         )
+        gap = np.mean([footage.distance_px(a[: len(b)], b) for a, b in zip(ours, theirs, strict=True)])
+        rates = sum(map(len, theirs)) / slow, sum(map(len, ours)) / fast
+        yield Row(f"TV-L1, 340x256, {name}, beside our CPU kernel", "pairs", *rates, f"{gap:.3f} px from it")
 
 
 def motion(data: Path, weights: Weights) -> Iterator[Row]:

@@ -52,11 +52,13 @@ class Runtime:
         """Divide the CPU among several batches at a time, and return how many.
 
         Batches on their own cores never wait for each other, which is faster than one batch on all
-        of them, and far faster when something else is running. A GPU takes one batch while the others
-        are being prepared or sorted out.
+        of them, and far faster when something else is running.
         """
-        threads = min(cores(), _BATCHES_AT_A_TIME) if self.device.type != "mps" else 1
-        torch.set_num_threads(cores() // threads if self.device.type == "cpu" else 1)
+        if self.device.type != "cpu":
+            torch.set_num_threads(1)  # the cores decode
+            return 1
+        threads = min(cores(), _BATCHES_AT_A_TIME)
+        torch.set_num_threads(cores() // threads)
         return threads
 
     def prepare(self, module: Module) -> Module:

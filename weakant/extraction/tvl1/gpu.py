@@ -23,7 +23,7 @@ from weakant.extraction.tvl1.pixel import Grid
 
 _SIMULATED = bool(config.ENABLE_CUDASIM)
 _DEVICE = "cpu" if _SIMULATED else "cuda"
-_COLUMNS, _ROWS = (2, 2) if _SIMULATED else (64, 16)  # the simulator starts a real thread for each
+_COLUMNS, _ROWS = (2, 2) if _SIMULATED else (32, 32)  # the simulator starts a real thread for each
 _THREADS = _COLUMNS * _ROWS
 _DEEPEST = 8  # iterations in one sweep
 _MEDIAN_ROWS = 8  # that one thread's median walks down
