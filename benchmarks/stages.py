@@ -62,11 +62,11 @@ def gpu_flow(data: Path, _: Weights) -> Iterator[Row]:
         return
     clips = [footage.first_frames(c, (340, 256), 120, grey=True) for c in sorted((data / "clips").iterdir())]
     inputs = {
-        "five cuts in 474 frames": [np.concatenate(clips)],
+        "the five clips joined by cuts": [np.concatenate(clips)],
         "each clip back and forth": [np.concatenate([clip, clip[-2:0:-1]]) for clip in clips],
     }
     for name, videos in inputs.items():
-        looped = [np.resize(video, (2844, 256, 340)) for video in videos]
+        looped = [np.resize(video, (2466, 256, 340)) for video in videos]
         (slow, theirs), (fast, ours) = in_turn(
             lambda videos=videos: [weakant.tvl1(video) for video in videos],
             lambda looped=looped: [weakant.tvl1(video, device="cuda") for video in looped],
