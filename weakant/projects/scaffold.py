@@ -15,15 +15,7 @@ _PACKAGE = Path(__file__).parents[1]
 _TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
 _COPIED = ("dvc.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "data/.gitignore", "stages/*.py")
 _IGNORED = "__pycache__/\n/.weakant/\n/.venv/\n/dvc_plots/\n"
-_NAMELESS = """\
-# DVC's experiments are commits, and need a name. One set with `git config --global` takes its place.
-[user]
-\tname = weakant
-\temail = weakant@localhost
-[include]
-\tpath = ~/.config/git/config
-\tpath = ~/.gitconfig
-"""
+_STAND_INS = {"user.name": "weakant", "user.email": "weakant@localhost"}
 
 
 def create(folder: Path, values: presets.Values) -> None:
@@ -48,9 +40,12 @@ def create(folder: Path, values: presets.Values) -> None:
         ignored.write("\n" * bool(ignored.tell()) + _IGNORED)
 
     _git(folder, "init", "--quiet")
-    if not all(_git(folder, "config", "--default", "", f"user.{key}") for key in ("name", "email")):
-        with (folder / _git(folder, "rev-parse", "--git-path", "config")).open("a") as config:
-            config.write(_NAMELESS)
+    # Experiments are commits, so they too need a name. The include lets a later global one take its place.
+    missing = {key: v for key, v in _STAND_INS.items() if not _git(folder, "config", "--default", "", key)}
+    if missing and not _git(folder, "config", "--local", "--default", "", "include.path"):
+        missing["include.path"] = "~/.gitconfig"
+    for key, value in missing.items():
+        _git(folder, "config", key, value)
     _git(folder, "add", "--force", *made)
     _git(folder, "commit", "--quiet", "--message", "Start a weakant project", "--", *made)
 
