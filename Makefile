@@ -21,7 +21,7 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt $(wildcard weakant/networks/paper-*.txt)
+.venv/installed: pyproject.toml constraints.txt $(wildcard weakant/backbones/paper-*.txt)
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --upgrade pip
 	.venv/bin/python -m pip install --quiet --no-warn-conflicts --editable ".[dev]"

@@ -4,9 +4,14 @@ data:
   source: demo            # table | demo | mpii | epic55 | epic100 | mstcn; set by `weakant use`
   videos: null            # table: the folder of videos
   segments: null          # table: video,start,stop,label and optionally subject, split
+  tier: null              # table: which of an annotation file's tiers holds the actions
+  columns: null           # table: video=A,start=B,stop=C,label=D, if they have other names
+  fps: null               # table: the rate of frame numbers, and of folders of images
   root: null              # published datasets: the folder as it was downloaded
+  label_rate: null        # mstcn without videos: rows of labels a second
   features: null          # a folder of <video>.npy, for motion.modality: imported
   features_per: frame     # frame: [D, frames] | segment: [segments, D]
+  features_ahead_s: 0.0   # how far past its own time a column of features has seen
   partial: false          # true: work on the videos that are there
   background: true        # mpii, mstcn: background counts as an action
   test_subjects: [8, 10, 16, 17, 18, 19, 20]  # mpii: each is left out in turn

@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from weakant.runner.runner import Changes, changed
 
 from weakant import params
+from weakant.evaluation import metrics
 from weakant.pipeline import train
 from weakant.pipeline.project import Project
-from weakant.projects.experiments import Changes, changed
-from weakant.results import metrics
 
 VARIANTS: dict[str, Changes] = {
     "full model": {},

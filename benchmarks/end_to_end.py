@@ -15,12 +15,12 @@ from benchmarks.timing import Row, cosine, timed
 from benchmarks.weights import Weights
 from tests.support.projects import keys
 from weakant import params
-from weakant.extraction import proposals
-from weakant.extraction.artifacts import read_features
+from weakant.features import proposals
+from weakant.features.artifacts import read_features
 from weakant.pipeline import driver, ingest, plan
 from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import ARTIFACTS
-from weakant.projects import presets
+from weakant.scaffold import presets
 from weakant.video.source import open_video, scan
 from weakant.video.timeline import Window
 

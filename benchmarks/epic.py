@@ -13,11 +13,11 @@ from benchmarks import footage
 from benchmarks.end_to_end import extract
 from benchmarks.weights import Weights
 from weakant import params
-from weakant.annotations import sources
+from weakant.backbones.backend import Backend
+from weakant.datasets import sources
 from weakant.machine import cores, keep_freed_memory
-from weakant.networks.runtime import Runtime
 from weakant.pipeline.store import size_of
-from weakant.projects import presets
+from weakant.scaffold import presets
 
 # As in the whole dataset, these have 12 segments a minute, whose windows cover 65% of the time.
 VIDEOS = "P28_04", "P26_21", "P28_06"
@@ -47,7 +47,7 @@ def main() -> None:
     extract({clip: [(0, 1), (1, 4)]}, weights, values, folder / "warm-up")
     spent = extract(videos, weights, values, folder / "project")
     print(
-        f"{cores()} cores and {Runtime.choose().device}: {seconds:.0f} s of video at {arguments.fps} frames/s"
+        f"{cores()} cores and {Backend.choose().device}: {seconds:.0f} s of video at {arguments.fps} frames/s"
     )
     print(", ".join(f"{name} {s:.1f} s" for name, s in spent.items() if s >= 0.05))
     print(

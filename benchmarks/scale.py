@@ -20,15 +20,15 @@ import psutil
 
 from benchmarks.ablations import open_project
 from tests.support import numbered, projects
-from weakant.extraction import crops, detect, flow, i3d
-from weakant.extraction.artifacts import create_group, write_features
-from weakant.extraction.job import Job
-from weakant.extraction.parallel import Pace
-from weakant.networks.roles import Detections
+from weakant.backbones.batching import Batching
+from weakant.backbones.roles import Detections
+from weakant.features import crops, detect, flow, i3d
+from weakant.features.artifacts import create_group, write_features
+from weakant.features.job import Job
 from weakant.pipeline import driver, ingest, plan, work, workers
 from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import ARTIFACTS
-from weakant.projects import presets, scaffold
+from weakant.scaffold import create, presets
 
 
 def watch(folder: Path, *command: str) -> tuple[float, float, float, dict[str, float]]:
@@ -93,7 +93,7 @@ def _epic_sized(folder: Path) -> Project:
         "train.rounds": 2,
         "train.max_epochs": 1,
     }
-    scaffold.create(folder, values | projects.keys(changes))
+    create.new_project(folder, values | projects.keys(changes))
     return open_project(str(folder))
 
 
@@ -110,7 +110,7 @@ def _fill_store(project: Project) -> None:
     ingest.run(project)
     plan.run(project)
     with (
-        patch.object(work, "_network", lambda *_: (None, Pace())),
+        patch.object(work, "_network", lambda *_: (None, Batching())),
         patch.object(flow, "write", lambda job, out, **_: create_group(out, job.recipe)),
         patch.object(i3d, "write", lambda job, out, **_: rows(job, out, len(job.windows), 1024)),
         patch.object(detect, "find", lambda network, video, frames, **_: [boxes] * len(frames)),
@@ -134,7 +134,7 @@ def extract(folder: Path, clip: Path, lengths: list[int]) -> None:
         rows = [f"a,{20 * n},{20 * n + 20},{n % 3}" for n in range(3 * minutes)]
         (project / "s.csv").write_text("\n".join(["video,start,stop,label", *rows]))
         source = presets.Source("table", project / "videos", project / "s.csv")
-        scaffold.create(project, presets.for_new_project(source, None, project))
+        create.new_project(project, presets.for_new_project(source, None, project))
         seconds, cpu_s, peak, _ = watch(project, "dvc", "repro", "i3d", "crops", "pose_filter")
         kept = (
             p for part in ("data", ".weakant", ".dvc") for p in (project / part).rglob("*") if p.is_file()

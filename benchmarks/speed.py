@@ -12,8 +12,8 @@ import torch
 from benchmarks import end_to_end, stages, training
 from benchmarks.timing import HEADER
 from benchmarks.weights import Weights
+from weakant.backbones.backend import Backend
 from weakant.machine import cores, keep_freed_memory
-from weakant.networks.runtime import Runtime
 
 PARTS = {
     "flow": stages.flow,
@@ -38,8 +38,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.no_bf16:
         torch.cpu._is_avx512_bf16_supported = lambda: False
-    runtime = Runtime.choose()
-    print(f"{cores()} cores, networks on {runtime.device} in {runtime.dtype}\n\n{HEADER}")
+    backend = Backend.choose()
+    print(f"{cores()} cores, networks on {backend.device} in {backend.dtype}\n\n{HEADER}")
     with tempfile.TemporaryDirectory() as folder:
         weights = Weights(arguments.weights or Path(folder))
         for part in arguments.parts or PARTS:

@@ -15,13 +15,14 @@ from benchmarks import footage, usual
 from benchmarks.timing import Row, cosine, in_turn, timed
 from benchmarks.weights import Weights
 from weakant import params
-from weakant.extraction import crops, i3d, proposals, tvl1
-from weakant.extraction.parallel import Pace, apply
+from weakant.backbones import detr, inception, resnet101, yolo
+from weakant.backbones.backend import Backend
+from weakant.backbones.batching import Batching, apply
+from weakant.backbones.roles import Detections
+from weakant.backbones.use import uses
+from weakant.features import crops, i3d, proposals
+from weakant.kernels import tvl1
 from weakant.machine import cores
-from weakant.networks import detr, inception, resnet101, yolo
-from weakant.networks.roles import Detections
-from weakant.networks.runtime import Runtime
-from weakant.networks.use import uses
 from weakant.threads import in_order
 from weakant.video.source import open_video, scan
 
@@ -80,11 +81,11 @@ def gpu_flow(data: Path, _: Weights) -> Iterator[Row]:
 def motion(data: Path, weights: Weights) -> Iterator[Row]:
     frames = footage.first_frames(data / "clips/arm_wrestling.mp4", (340, 256), 256)
     clips = np.split(frames, 4) * _COPIES
-    runtime, theirs = Runtime.choose(), usual.i3d(weights.i3d("rgb"), 3)
-    network = inception.load({"weights": weights.i3d("rgb")}, runtime, stream="rgb")
+    backend, theirs = Backend.choose(), usual.i3d(weights.i3d("rgb"), 3)
+    network = inception.load({"weights": weights.i3d("rgb")}, backend, modality="rgb")
     (slow, expected), (fast, found) = in_turn(
         lambda: theirs([clip[:, 16:240, 58:282] for clip in clips], 127.5),
-        lambda: list(i3d.embed(network, clips, (340, 256), crop="center", threads=runtime.share_cores())),
+        lambda: list(i3d.embed(network, clips, (340, 256), crop="center", threads=backend.share_cores())),
     )
     count = 64 * len(clips)
     yield Row(
@@ -99,10 +100,10 @@ def appearance(data: Path, weights: Weights) -> Iterator[Row]:
         (f, np.r_[c, c + 100 + c[::-1] * 0.7]) for f, cs in zip(frames, corners, strict=True) for c in cs
     ]
     nodes *= _COPIES
-    runtime, theirs = Runtime.choose(), usual.resnet101(weights.resnet101)
-    network = resnet101.load({"weights": weights.resnet101}, runtime, size=224)
+    backend, theirs = Backend.choose(), usual.resnet101(weights.resnet101)
+    network = resnet101.load({"weights": weights.resnet101}, backend, size=224)
     (slow, expected), (fast, found) = in_turn(
-        lambda: theirs(nodes), lambda: list(apply(network, crops.cut_all(nodes, 224), _pace(runtime, 224)))
+        lambda: theirs(nodes), lambda: list(apply(network, crops.cut_all(nodes, 224), _pace(backend, 224)))
     )
     work = "crop, resize and ResNet-101, random weights"
     yield Row(work, "crops", len(nodes) / slow, len(nodes) / fast, cosine(found, expected))
@@ -110,16 +111,16 @@ def appearance(data: Path, weights: Weights) -> Iterator[Row]:
 
 def portable_detector(data: Path, _: Weights) -> Iterator[Row]:
     paths = sorted([*(data / "clips").iterdir(), *(data / "visitors/videos").iterdir()])
-    runtime, files = Runtime.choose(), uses(params.check())["detect"].choose(Path()).files
+    backend, files = Backend.choose(), uses(params.check())["detect"].choose(Path()).files
     videos = [open_video(path, scan(path)) for path in paths]
     groups = [
         list(v.read(v.timeline.spaced((0, v.timeline.duration_s), 32), v.timeline.size(long=448)))
         for v in videos
     ]
-    theirs, network = usual.detr(files["weights"].parent), detr.load(files, runtime, size=448, threshold=0.5)
+    theirs, network = usual.detr(files["weights"].parent), detr.load(files, backend, size=448, threshold=0.5)
     (slow, expected), (fast, found) = in_turn(
         lambda: [found for frames in groups for found in theirs(frames)],
-        lambda: [found for frames in groups for found in apply(network, frames, _pace(runtime, 448))],
+        lambda: [found for frames in groups for found in apply(network, frames, _pace(backend, 448))],
         repeats=2,
     )
     sizes = [frame.shape[1::-1] for frames in groups for frame in frames]
@@ -131,11 +132,11 @@ def portable_detector(data: Path, _: Weights) -> Iterator[Row]:
 
 def paper_detector(data: Path, weights: Weights) -> Iterator[Row]:
     frames = list(footage.first_frames(data / "clips/two_people_1080p.mp4", (640, 360), 64)[::4]) * _COPIES**2
-    runtime, theirs = Runtime.choose(), usual.ultralytics(weights.yolo)
-    network = yolo.load({"weights": weights.yolo}, runtime, size=640, threshold=0.25)
+    backend, theirs = Backend.choose(), usual.ultralytics(weights.yolo)
+    network = yolo.load({"weights": weights.yolo}, backend, size=640, threshold=0.25)
     as_bgr = [frame[..., ::-1].copy() for frame in frames]
     (slow, expected), (fast, found) = in_turn(
-        lambda: theirs(as_bgr), lambda: list(apply(network, frames, _pace(runtime, 640)))
+        lambda: theirs(as_bgr), lambda: list(apply(network, frames, _pace(backend, 640)))
     )
     gap = max(abs(a.confidence[0] - b.confidence[0]) for a, b in zip(found, expected, strict=True))
     check = f"best box's confidence within {gap:.3f}"
@@ -169,8 +170,8 @@ def decoding(data: Path, weights: Weights) -> Iterator[Row]:
     )
 
 
-def _pace(runtime: Runtime, side_px: int) -> Pace:
-    return Pace(runtime.batch(side_px), runtime.share_cores())
+def _pace(backend: Backend, side_px: int) -> Batching:
+    return Batching(backend.batch(side_px), backend.share_cores())
 
 
 def _same(ours: Detections, theirs: Detections, size: tuple[int, int]) -> bool:

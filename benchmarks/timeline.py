@@ -9,16 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from weakant.runner.runner import changed
 
 from benchmarks.ablations import open_project
 from weakant import Anticipator
-from weakant.annotations.records import Split
+from weakant.backbones.backend import Backend
+from weakant.datasets.records import Split
+from weakant.evaluation.metrics import mean_of_means
 from weakant.files import read_json
-from weakant.model.study import Study
-from weakant.networks.runtime import Runtime
 from weakant.pipeline.features import gather
-from weakant.projects.experiments import changed
-from weakant.results.metrics import mean_of_means
+from weakant.training.cross_validation import CrossValidation
 
 EVERY_S = 0.5
 
@@ -36,8 +36,8 @@ def main() -> None:
     truths, right, waits, guessed = [], [], [], []
     for video, files in locations.items():
         split = Split(video, [other for other in locations if other != video], [video])
-        study = Study(params, replace(dataset, splits=[split]), *features, cpu)
-        model = Anticipator(project.data / "model", study.final(study.run_all()), networks, Runtime.choose())
+        study = CrossValidation(params, replace(dataset, splits=[split]), *features, cpu)
+        model = Anticipator(project.data / "model", study.final(study.run_all()), networks, Backend.choose())
         segments = [segment for segment in dataset.segments if segment.video == video]
         for found in model.timeline(project.root / files["video"], every_s=EVERY_S):
             now = bisect_left([segment.start for segment in segments], found.stop) - 1

@@ -17,12 +17,12 @@ from benchmarks.usual import DEVICE
 from benchmarks.weights import Weights
 from tests.support import synthetic
 from weakant import params
-from weakant.annotations import folds
+from weakant.datasets import folds
 from weakant.model.inputs import Standardise
 from weakant.model.layers import fc
-from weakant.model.study import Study
 from weakant.params import Params
-from weakant.projects import presets
+from weakant.scaffold import presets
+from weakant.training.cross_validation import CrossValidation
 
 SIZES = {"mpii": (44, 128, 65, 4), "epic55": (272, 104, 2513, 3)}  # videos, segments, classes, epochs
 
@@ -44,7 +44,7 @@ def rounds(_: Path, __: Weights) -> Iterator[Row]:
         )
 
 
-def _study(settings: Params, videos: int, length: int, classes: int) -> Study:
+def _study(settings: Params, videos: int, length: int, classes: int) -> CrossValidation:
     """Classes are Zipf-distributed, and each feature is its next class's pattern plus noise."""
     random, P, K = np.random.default_rng(0), settings.graph.P, settings.graph.K
     weights = 1 / np.arange(1, classes + 1)
@@ -76,7 +76,7 @@ def _study(settings: Params, videos: int, length: int, classes: int) -> Study:
     return study
 
 
-def _ours(study: Study) -> list:
+def _ours(study: CrossValidation) -> list:
     torch.set_num_threads(1)
     with torch.enable_grad():
         return study.run_all()
@@ -103,7 +103,7 @@ class Usual(nn.Module):
         return self.fuse(torch.cat(branches + ([self.pose(batch.pose)] if self.posed else []), -1))
 
 
-def _usual(study: Study) -> list[float]:
+def _usual(study: CrossValidation) -> list[float]:
     """The same model, samples and epochs, with a held-out check after each as ours has."""
     p, fold, features = study.params, study.folds[0], study.features
     blocks = torch.block_diag(*[torch.ones(p.graph.K, p.graph.K)] * p.graph.P)

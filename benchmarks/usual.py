@@ -11,10 +11,10 @@ import torch
 import torchvision
 from torchvision.transforms import v2
 
+from weakant.backbones import boxes, inception, yolo
+from weakant.backbones.backend import IMAGENET_MEAN, IMAGENET_STD
+from weakant.backbones.roles import Detections
 from weakant.machine import cores
-from weakant.networks import boxes, inception, yolo
-from weakant.networks.roles import Detections
-from weakant.networks.runtime import IMAGENET_MEAN, IMAGENET_STD
 from weakant.threads import batches
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -16,7 +16,7 @@ class Weights:
         self.folder = folder.resolve()
         folder.mkdir(parents=True, exist_ok=True)
 
-    def i3d(self, stream: str) -> Path:
+    def i3d(self, modality: str) -> Path:
         """Kinetics' RGB weights; for flow, with the first layer cut to two channels."""
         rgb = self._made(
             "rgb_imagenet.pt", lambda path: kinetics.save_as_published(kinetics.fetch()[1], path)
@@ -26,7 +26,7 @@ class Weights:
             state, stem = torch.load(rgb), "Conv3d_1a_7x7.conv3d.weight"
             torch.save(state | {stem: state[stem][:, :2]}, path)
 
-        return rgb if stream == "rgb" else self._made("flow_imagenet.pt", cut)
+        return rgb if modality == "rgb" else self._made("flow_imagenet.pt", cut)
 
     @property
     def resnet101(self) -> Path:

@@ -2,11 +2,11 @@ import pytest
 import torch
 from torch.nn import functional
 
-from weakant.networks import winograd
-from weakant.networks.convolution import Fused
-from weakant.networks.runtime import Runtime
+from weakant.backbones.backend import Backend
+from weakant.backbones.convolution import Fused
+from weakant.kernels import winograd
 
-RUNTIMES = [Runtime.choose("cpu", "float32"), Runtime.choose("cpu")]
+RUNTIMES = [Backend.choose("cpu", "float32"), Backend.choose("cpu")]
 
 
 def close(ours, expected):
@@ -17,7 +17,7 @@ def close(ours, expected):
 @pytest.mark.parametrize("runtime", RUNTIMES)
 @pytest.mark.parametrize("activation", ["none", "relu", "swish"])
 @pytest.mark.parametrize(("channels", "kernel", "stride"), [(64, 3, 1), (72, 3, 1), (64, 3, 2), (16, 1, 1)])
-def test_a_fused_convolution_is_the_plain_one_at_any_size(runtime, activation, channels, kernel, stride):
+def test_a_fused_convolution_is_the_plain_one_at_any_size(backend, activation, channels, kernel, stride):
     torch.manual_seed(0)
     conv = torch.nn.Conv2d(channels, 32, kernel, stride, kernel // 2).requires_grad_(False)
     plain = {"none": torch.clone, "relu": torch.relu, "swish": functional.silu}[activation]
@@ -25,12 +25,12 @@ def test_a_fused_convolution_is_the_plain_one_at_any_size(runtime, activation, c
         torch.randn(count, channels, *size) for count, size in [(2, (6, 8)), (1, (1, 1)), (3, (45, 47))]
     ]
     sums = [conv(x) for x in inputs]
-    fused = runtime.prepare(Fused(conv, activation))
+    fused = backend.prepare(Fused(conv, activation))
     for x, summed in zip(inputs, sums, strict=True):
-        assert close(fused(runtime.cast(x)), plain(summed))
+        assert close(fused(backend.cast(x)), plain(summed))
         if activation == "relu":
             residual = torch.randn_like(summed)
-            assert close(fused(runtime.cast(x), runtime.cast(residual.clone())), plain(summed + residual))
+            assert close(fused(backend.cast(x), backend.cast(residual.clone())), plain(summed + residual))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

@@ -5,8 +5,8 @@ import pytest
 from tests.support import miniatures
 from tests.support.projects import run, settings
 from weakant import WeakantError
-from weakant.annotations import epic
-from weakant.annotations.sources import read_annotations, read_with_media
+from weakant.datasets import epic
+from weakant.datasets.sources import read_annotations, read_with_media
 from weakant.video.source import probe
 
 

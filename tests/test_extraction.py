@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from tests.support import numbered
 from tests.test_tvl1 import moving
 from weakant import WeakantError
-from weakant.extraction import artifacts, flow, i3d, imported, mbh, pose_filter, proposals
-from weakant.extraction.job import Job
-from weakant.extraction.parallel import Pace, apply
-from weakant.networks.roles import Detections
+from weakant.backbones.batching import Batching, apply
+from weakant.backbones.roles import Detections
+from weakant.features import artifacts, flow, i3d, imported, mbh, pose_filter, proposals
+from weakant.features.job import Job
 from weakant.video.source import open_video, scan
 
 FRAME = [0, 0, 100, 60]
@@ -149,7 +149,7 @@ def test_running_out_of_gpu_memory_shrinks_the_batch():
             raise torch.OutOfMemoryError
         return [2 * x for x in batch]
 
-    assert list(apply(network, range(20), Pace(16, 2))) == list(range(0, 40, 2))
+    assert list(apply(network, range(20), Batching(16, 2))) == list(range(0, 40, 2))
 
 
 def test_arrays_longer_than_a_shard_come_back_whole_through_plain_zarr(tmp_path, monkeypatch):

@@ -170,7 +170,7 @@ def test_a_run_in_worker_processes_opens_no_connection_and_gives_the_same_bytes(
     offline = {**hooked, "NETWORK_LOG": str(tmp_path / "network.log")}
     run(fresh, "dvc", "repro", **offline)
     run(fresh, "weakant", "predict", "videos/cook1_1.mp4", **offline)
-    detect = "from weakant.networks import yolo; import numpy\n"
+    detect = "from weakant.backbones import yolo; import numpy\n"
     detect += "yolo.library().YOLO('yolo11n.yaml').predict(numpy.zeros((64, 64, 3), 'uint8'))"
     run(fresh, sys.executable, "-c", detect, **offline)
     assert not (tmp_path / "network.log").exists(), (tmp_path / "network.log").read_text()

@@ -7,11 +7,11 @@ import pytest
 
 from tests.support import miniatures, numbered
 from tests.support.projects import settings
-from weakant.extraction import crops, decode, detect, flow, i3d, pose, proposals
-from weakant.extraction.job import Job
-from weakant.extraction.parallel import Pace
-from weakant.networks.roles import Detections
-from weakant.networks.runtime import Runtime
+from weakant.backbones.backend import Backend
+from weakant.backbones.batching import Batching
+from weakant.backbones.roles import Detections
+from weakant.features import crops, decode, detect, flow, i3d, pose, proposals
+from weakant.features.job import Job
 from weakant.prediction.observer import Observer
 
 FLOW = {"size": 96, "rate": 25.0}
@@ -57,7 +57,7 @@ def extractor(folder, files, windows):
 
     def make(name, module, network=None, **options):
         out = folder / f"{name}.out"
-        job = Job(files, windows, inputs, {"settings": options}, network=network, pace=Pace(2))
+        job = Job(files, windows, inputs, {"settings": options}, network=network, pace=Batching(2))
         module.write(job, out, **options)
         inputs[name] = out
         return job
@@ -95,7 +95,7 @@ def test_no_stage_and_no_prediction_reads_a_frame_at_or_after_the_end(name, tmp_
     networks = {"i3d_flow": live, "i3d_rgb": live}
     networks |= {"detect": live.detect, "crops": live.crops, "pose": live.pose}
     changes = {"motion.modality": "both", "pose.candidates": "all", "flow.size": 96}
-    Observer(path, settings(changes), networks, Runtime.choose("cpu")).see(window)
+    Observer(path, settings(changes), networks, Backend.choose("cpu")).see(window)
     assert live.seen == spy.seen
 
 
@@ -118,7 +118,7 @@ def test_a_window_gets_only_its_own_pairs_of_the_flow_that_it_shares(tmp_path, m
 def test_sliding_windows_compute_no_pair_twice(tmp_path, monkeypatch):
     numbered.write(tmp_path / "a.mp4", 75, 25)
     spy = Spy(monkeypatch)
-    observer = Observer(tmp_path / "a.mp4", settings(), {"i3d_flow": spy}, Runtime.choose("cpu"))
+    observer = Observer(tmp_path / "a.mp4", settings(), {"i3d_flow": spy}, Backend.choose("cpu"))
     for start in 0, 0.5, 1, 1.5, 2:
         observer.see((start, start + 1), next_start_s=start + 0.5)
     assert spy.seen["flow"][::2] == list(range(74))

@@ -13,12 +13,13 @@ import weakant
 from tests.support import checkpoints, miniatures, synthetic
 from tests.support.projects import settings
 from tests.test_tvl1 import moving
+from weakant.backbones import detr, inception, inflated, resnet101, timm_backbone, yolo
+from weakant.backbones.backend import Backend
+from weakant.backbones.batching import Batching, apply
 from weakant.demo import drawing
-from weakant.extraction import flow, tvl1
-from weakant.extraction.parallel import Pace, apply
+from weakant.features import flow
+from weakant.kernels import tvl1
 from weakant.model import saving
-from weakant.networks import detr, inception, inflated, resnet101, timm_backbone, yolo
-from weakant.networks.runtime import Runtime
 from weakant.video.source import open_video, scan
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -70,8 +71,8 @@ def test_flow_shrinks_its_batch_when_memory_runs_out():
 
 
 def on_both(adapter, files, inputs, precision="auto", **options):
-    runtimes = Runtime.choose("cuda", precision), Runtime.choose("cpu", "float32")
-    return [adapter.load(files, runtime, **options)(inputs) for runtime in runtimes]
+    runtimes = Backend.choose("cuda", precision), Backend.choose("cpu", "float32")
+    return [adapter.load(files, backend, **options)(inputs) for backend in runtimes]
 
 
 def alike(ours, theirs):
@@ -88,8 +89,8 @@ def test_features_are_the_cpus(frames, tmp_path, precision):
         json.dumps({"architecture": "resnet18", "num_classes": 1000, "pretrained_cfg": {}})
     )
     i3d, resnet = checkpoints.i3d(tmp_path / "i.pt", 2), checkpoints.resnet101(tmp_path / "r.pt")
-    assert alike(*on_both(inception, {"weights": i3d}, clip, precision, stream="flow"))
-    assert alike(*on_both(inflated, hub, clip, precision, stream="flow"))
+    assert alike(*on_both(inception, {"weights": i3d}, clip, precision, modality="flow"))
+    assert alike(*on_both(inflated, hub, clip, precision, modality="flow"))
     assert alike(*on_both(resnet101, {"weights": resnet}, frames, precision, size=224))
     assert alike(*on_both(timm_backbone, hub, frames, precision, size=224))
 
@@ -97,8 +98,8 @@ def test_features_are_the_cpus(frames, tmp_path, precision):
 @pytest.mark.usefixtures("small_gpu")
 def test_a_network_shrinks_its_batch_when_memory_runs_out(frames, tmp_path):
     files = {"weights": checkpoints.resnet101(tmp_path / "r.pt")}
-    network = resnet101.load(files, Runtime.choose("cuda"), size=224)
-    assert alike(np.array(list(apply(network, frames[:1] * 256, Pace(256)))), network(frames[:1]))
+    network = resnet101.load(files, Backend.choose("cuda"), size=224)
+    assert alike(np.array(list(apply(network, frames[:1] * 256, Batching(256)))), network(frames[:1]))
 
 
 def test_the_best_boxes_are_the_cpus(frames, tmp_path):

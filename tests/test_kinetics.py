@@ -6,8 +6,8 @@ import torch
 from torchvision.models.video import R3D_18_Weights
 
 from tests.support import kinetics
-from weakant.networks import inception
-from weakant.networks.runtime import Runtime
+from weakant.backbones import inception
+from weakant.backbones.backend import Backend
 from weakant.video.source import open_video, scan
 
 
@@ -22,7 +22,7 @@ def checkpoint(flax, tmp_path_factory):
 
 
 def load(checkpoint, precision):
-    return inception.load({"weights": checkpoint}, Runtime.choose("cpu", precision), stream="rgb")
+    return inception.load({"weights": checkpoint}, Backend.choose("cpu", precision), modality="rgb")
 
 
 def logits(checkpoint, clip):

@@ -7,13 +7,13 @@ import torch
 from tests.support import synthetic
 from tests.support.projects import settings
 from weakant import WeakantError
-from weakant.annotations.records import Dataset
+from weakant.datasets.records import Dataset
 from weakant.model import saving
 from weakant.model.graph_attention import Appearance
 from weakant.model.network import Network
 from weakant.model.readout import Readout
-from weakant.model.training import best_epoch, calibrate
-from weakant.results import submission
+from weakant.training import submission
+from weakant.training.fitting import best_epoch, calibrate
 
 PUBLISHED = {"graph.residual": False, "graph.geometry": False}
 MOTION = {"model.branches": ["motion"], "task.target": "next", "train.rounds": 1, "train.lr": 0.01}

@@ -13,9 +13,7 @@ from torchvision.transforms import v2
 from tests.support import checkpoints, miniatures
 from tests.support.projects import settings
 from weakant import WeakantError
-from weakant.demo import drawing
-from weakant.extraction.crops import cut
-from weakant.networks import (
+from weakant.backbones import (
     blazepose,
     detr,
     inception,
@@ -25,10 +23,12 @@ from weakant.networks import (
     timm_backbone,
     yolo,
 )
-from weakant.networks.runtime import IMAGENET_MEAN, IMAGENET_STD, Runtime
-from weakant.networks.use import uses
+from weakant.backbones.backend import IMAGENET_MEAN, IMAGENET_STD, Backend
+from weakant.backbones.use import uses
+from weakant.demo import drawing
+from weakant.features.crops import cut
 
-EXACT, FAST = Runtime.choose("cpu", "float32"), Runtime.choose("cpu")
+EXACT, FAST = Backend.choose("cpu", "float32"), Backend.choose("cpu")
 BOX = np.array([60, 20, 260, 200], np.float32)
 
 
@@ -55,11 +55,11 @@ def torchvision_input(frames, size):
 
 
 @pytest.mark.parametrize("runtime", [EXACT, FAST])
-def test_timm_crops_match_timm(frames, runtime):
+def test_timm_crops_match_timm(frames, backend):
     files = portable("crops")
     theirs = timm.create_model("resnet18", checkpoint_path=files["weights"]).eval()
     theirs.reset_classifier(0)
-    ours = timm_backbone.load(files, runtime, size=160)([cut(frame, BOX, 160) for frame in frames])
+    ours = timm_backbone.load(files, backend, size=160)([cut(frame, BOX, 160) for frame in frames])
     assert cosine(ours, theirs(torchvision_input(frames, 160))) > 0.999
 
 
@@ -75,7 +75,7 @@ def test_resnet101_crops_match_torchvision(frames, tmp_path):
 
 def test_the_inflated_network_is_the_3d_network_that_it_stands_for():
     files = portable("i3d_flow")
-    ours = inflated.load(files, EXACT, stream="flow")
+    ours = inflated.load(files, EXACT, modality="flow")
     clip = np.random.default_rng(0).integers(-30, 30, (9, 48, 64, 2), dtype=np.int8)
 
     class Inflated(torch.nn.Module):
@@ -174,11 +174,11 @@ def test_mmpose_in_batches_matches_its_own_call(frames, tmp_path, config):
 def test_a_wrong_or_partial_checkpoint_is_named_and_never_filled_at_random(tmp_path):
     path = checkpoints.i3d(tmp_path / "rgb.pt", 3)
     with pytest.raises(WeakantError, match=r"rgb\.pt takes 3 channels, but flow has 2"):
-        inception.load({"weights": path}, EXACT, stream="flow")
+        inception.load({"weights": path}, EXACT, modality="flow")
     state = copy.copy(torch.load(path))
     del state["Mixed_4b.b0.conv3d.weight"]
     torch.save(state, path)
     with pytest.raises(WeakantError, match=r"rgb\.pt cannot be loaded.*Mixed_4b"):
-        inception.load({"weights": path}, EXACT, stream="rgb")
+        inception.load({"weights": path}, EXACT, modality="rgb")
     with pytest.raises(WeakantError, match=r"rgb\.pt cannot be loaded as torchvision's ResNet-101"):
         resnet101.load({"weights": path}, EXACT, size=224)

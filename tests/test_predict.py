@@ -85,7 +85,7 @@ def test_the_command_needs_only_the_model_folder_and_renders(finished, tmp_path)
 def test_other_code_than_in_training_is_told_and_other_weights_are_refused(finished, tmp_path):
     saved = json.loads((finished / "data/model/model.json").read_text())
     saved["networks"]["i3d_flow"]["weights"]["weights"] = "0" * 64
-    saved["code"]["weakant.extraction.flow"] = "0"
+    saved["code"]["weakant.features.flow"] = "0"
     (tmp_path / "model.json").write_text(json.dumps(saved))
     (tmp_path / "model.safetensors").symlink_to(finished / "data/model/model.safetensors")
     with pytest.warns(UserWarning, match="extraction code has changed"):

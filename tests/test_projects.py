@@ -6,13 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from weakant.runner.runner import changed
 
 from tests.support import miniatures, numbered
 from tests.support.projects import run, set_params, settings
 from weakant import WeakantError, params
+from weakant.experiments import paper
 from weakant.pipeline.recipes import OUTS
-from weakant.projects import paper, presets
-from weakant.projects.experiments import changed
+from weakant.scaffold import presets
 
 ROOT = Path(__file__).parents[1]
 

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file, save_file
 
 import weakant
 from tests.support.projects import HEAVY, artifacts, computed, metrics, run, set_params, settings, started
-from weakant.networks.use import uses
+from weakant.backbones.use import uses
 
 NETWORKS = {"i3d_flow", "detect", "crops", "pose"}
 EVERYTHING = NETWORKS | {"flow", "proposals", "pose_filter"}

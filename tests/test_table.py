@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tests.support import numbered
 from tests.support.projects import settings
 from weakant import WeakantError
-from weakant.annotations import cells
-from weakant.annotations.sources import read_annotations, read_with_media
+from weakant.datasets import cells
+from weakant.datasets.sources import read_annotations, read_with_media
 from weakant.video.source import probe
 
 CLEAN = "video,start,stop,label\na.mp4,0,1.5,crème brûlée\na.mp4,1.5,62.25,wash up\nb.mp4,2,3,wash up\n"

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.projects import settings
-from weakant.annotations import folds, task
-from weakant.annotations.records import Dataset, Segment
+from weakant.datasets import folds, task
+from weakant.datasets.records import Dataset, Segment
+from weakant.evaluation import metrics
 from weakant.params import Task, Timeline
-from weakant.results import metrics
 
 DEFAULT = settings().task
 SEGMENTS = st.lists(

@@ -54,7 +54,7 @@ def test_other_arrays_are_refused(frames):
 
 def simulated(folder, frames, settings=""):
     np.save(folder / "frames.npy", frames)
-    code = f"import numpy, weakant; from weakant.extraction.tvl1 import gpu, pixel; {settings}\n"
+    code = f"import numpy, weakant; from weakant.kernels.tvl1 import gpu, pixel; {settings}\n"
     code += "numpy.save('flow', weakant.tvl1(numpy.load('frames.npy'), device='cuda'))"
     run(folder, sys.executable, "-c", code, NUMBA_ENABLE_CUDASIM="1")
     return np.load(folder / "flow.npy")

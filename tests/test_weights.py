@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.projects import settings
 from weakant import WeakantError
-from weakant.networks import catalog, weights
+from weakant.backbones import catalog, weights
 
 BODY = b"weights " * 1000
 SHA256 = hashlib.sha256(BODY).hexdigest()
@@ -54,7 +54,7 @@ def test_a_file_is_fetched_once_and_again_only_if_it_is_half_there(server, check
 )
 def test_a_failed_download_keeps_nothing_and_says_what_to_do(server, monkeypatch, name, sha256):
     file = weights.at_url(f"{server.url}/{name}", "net", sha256=sha256)
-    entry = catalog.Entry("resnet101", "default", lambda *_: {"weights": file})
+    entry = catalog.Adapter("resnet101", "default", lambda *_: {"weights": file})
     monkeypatch.setitem(catalog.CATALOG["crops"], "resnet101", entry)
     with pytest.raises(WeakantError) as raised:
         catalog.choose("crops", settings({"crops.model": "resnet101"}).crops, Path())

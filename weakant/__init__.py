@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from weakant.errors import WeakantError
 
 if TYPE_CHECKING:
-    from weakant.extraction.tvl1 import tvl1
+    from weakant.kernels.tvl1 import tvl1
     from weakant.prediction.anticipator import Anticipator
     from weakant.video.file import read_frames
 
@@ -16,7 +16,7 @@ __all__ = ["Anticipator", "WeakantError", "read_frames", "tvl1"]
 _HOMES = {
     "Anticipator": "weakant.prediction.anticipator",
     "read_frames": "weakant.video.file",
-    "tvl1": "weakant.extraction.tvl1",
+    "tvl1": "weakant.kernels.tvl1",
 }
 
 

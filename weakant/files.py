@@ -25,7 +25,7 @@ def digest_of(value: Any) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
-def remembered(question: str, path: Path, answer: Callable[[Path], Any]) -> Any:
+def memoized(question: str, path: Path, answer: Callable[[Path], Any]) -> Any:
     """`answer(path)` as JSON gives it back, worked out again only when the file has changed."""
     status = path.stat()
     stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
@@ -42,7 +42,7 @@ def remembered(question: str, path: Path, answer: Callable[[Path], Any]) -> Any:
 
 def content(path: Path) -> str:
     """The remembered digest of a large input file."""
-    return remembered("content", path, digest)
+    return memoized("content", path, digest)
 
 
 @contextmanager

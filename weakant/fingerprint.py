@@ -7,7 +7,7 @@ import ast
 from functools import cache
 from pathlib import Path
 
-from weakant.files import digest_of, remembered
+from weakant.files import digest_of, memoized
 
 _PACKAGE = Path(__file__).parent
 # These carry settings, files and messages about, and compute nothing that is stored.
@@ -38,7 +38,7 @@ def _summary(module: str) -> tuple[str, list[str]]:
     path = _file(module)
     if path is None:
         return "", []
-    code, names = remembered("code", path, _parse)
+    code, names = memoized("code", path, _parse)
     imports = [f"{base}.{name}" if _file(f"{base}.{name}") else base for base, name in names]
     templates = [file.read_text("utf-8") for file in sorted(path.parent.glob(f"{path.stem}.html*"))]
     return digest_of([code, templates]), imports

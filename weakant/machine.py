@@ -71,7 +71,7 @@ def gpu_memory() -> Iterator[None]:
         ) from None
 
 
-def halving(run: Callable[[Any], Result], batch: Any) -> list[Result]:
+def split_on_oom(run: Callable[[Any], Result], batch: Any) -> list[Result]:
     """`[run(batch)]`, or the results for its parts if the GPU runs out of memory."""
     import torch
 
@@ -79,4 +79,4 @@ def halving(run: Callable[[Any], Result], batch: Any) -> list[Result]:
         return [run(batch)]
     torch.cuda.empty_cache()
     middle = len(batch) // 2
-    return halving(run, batch[:middle]) + halving(run, batch[middle:])
+    return split_on_oom(run, batch[:middle]) + split_on_oom(run, batch[middle:])

@@ -17,9 +17,10 @@ Frames = Annotated[int, Field(ge=1, le=MAX_P)]
 Nodes = Annotated[int, Field(ge=1, le=MAX_K)]
 Pixels = Annotated[int, Field(ge=32, le=2048)]
 Seconds = Annotated[float, Field(ge=0.01, le=3600)]
+Rate = Annotated[float, Field(ge=0.01, le=1000)]  # a second
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Stream = Literal["flow", "rgb", "mbh", "imported"]
+Modality = Literal["flow", "rgb", "mbh", "imported"]
 
 
 class Section(BaseModel):
@@ -32,6 +33,11 @@ class Data(Section):
     segments: str | None
     root: str | None
     features: str | None
+    fps: Rate | None
+    tier: str | None
+    columns: str | None
+    label_rate: Rate | None
+    features_ahead_s: float = Field(ge=0, le=3600)
     features_per: Literal["frame", "segment"]
     partial: bool
     background: bool
@@ -61,7 +67,7 @@ class Timeline(Section):
 class Cache(Section):
     P: list[Frames]
     K: Nodes
-    modalities: list[Stream]
+    modalities: list[Modality]
 
 
 class Flow(Section):
@@ -100,7 +106,7 @@ class Motion(Section):
     words: int = Field(ge=2, le=8192)
 
     @property
-    def streams(self) -> list[str]:
+    def modalities(self) -> list[str]:
         """The motion features in use. Each gets a full model of its own."""
         return ["flow", "rgb"] if self.modality == "both" else [self.modality]
 
@@ -173,13 +179,13 @@ class Params(Section):
     runtime: Runtime
 
     @property
-    def cached_streams(self) -> set[str]:
+    def cached_modalities(self) -> set[str]:
         """The motion features to extract: those cached ahead of need, and those in use."""
-        return {*self.cache.modalities, *self.motion.streams}
+        return {*self.cache.modalities, *self.motion.modalities}
 
     @property
     def reads_video(self) -> bool:
-        return self.cached_streams != {"imported"} or self.detect.model != "none"
+        return self.cached_modalities != {"imported"} or self.detect.model != "none"
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -192,9 +198,9 @@ class Params(Section):
         for reason, applies, name, section in needs:
             if applies and section.model == "none":
                 raise ValueError(f"{reason}, so {name}.model cannot be none")
-        if self.flow.method == "none" and self.cached_streams & {"flow", "mbh"}:
+        if self.flow.method == "none" and self.cached_modalities & {"flow", "mbh"}:
             raise ValueError("flow.method is none, but motion.modality or cache.modalities needs flow")
-        by_segment = "imported" in self.cached_streams and self.data.features_per == "segment"
+        by_segment = "imported" in self.cached_modalities and self.data.features_per == "segment"
         if by_segment and self.task.protocol == "gap":
             raise ValueError("data.features_per: segment would see into the gap of task.protocol: gap")
         if self.graph.relation == "concat" and self.graph.node_fusion == "person":

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 import torchvision
 
-from weakant.networks import catalog, inception, mmpose_topdown, yolo
+from weakant.backbones import catalog, inception, mmpose_topdown, yolo
 
 
 def stirred(network):

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from weakant import params
-from weakant.annotations.sources import read_with_media
-from weakant.projects import presets, scaffold
+from weakant.datasets.sources import read_with_media
+from weakant.scaffold import create, presets
 from weakant.video.source import probe
 
 HEAVY = {"decode", "flow", "i3d", "detect", "crops", "pose"}
@@ -71,7 +71,7 @@ def own_videos_project(folder):
     rows = [f"{s.video},{s.start},{s.stop},{s.label}\n" for s in dataset.segments[:15]]
     (project / "segments.csv").write_text("video,start,stop,label\n" + "".join(rows))
     source = presets.Source("table", project / "videos", project / "segments.csv")
-    scaffold.create(project, presets.for_new_project(source, None, project) | keys(SMALL))
+    create.new_project(project, presets.for_new_project(source, None, project) | keys(SMALL))
     return project
 
 

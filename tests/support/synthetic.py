@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
-from weakant.annotations import task
-from weakant.annotations.records import Dataset, Segment
-from weakant.model.study import Study
+from weakant.datasets import task
+from weakant.datasets.records import Dataset, Segment
+from weakant.evaluation import metrics
 from weakant.pipeline.train import predictions
-from weakant.results import metrics
+from weakant.training.cross_validation import CrossValidation
 
 
 def dataset_of(labels, tested=2):
@@ -33,7 +33,7 @@ def study_of(params, dataset, **features):
     }
     tensors = {name: torch.as_tensor(array) for name, array in features.items()}
     torch.set_num_threads(1)
-    return Study(params, dataset, tensors, row_of, torch.device("cpu"))
+    return CrossValidation(params, dataset, tensors, row_of, torch.device("cpu"))
 
 
 def top1(params, dataset, **features):

@@ -2,7 +2,7 @@
 
 import typer
 
-from weakant.cli import paper, predict, project, samples, upkeep
+from weakant.cli import init, paper, predict, samples, upkeep
 from weakant.errors import reported
 
 app = typer.Typer(
@@ -12,8 +12,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    project.init,
-    project.use,
+    init.init,
+    init.use,
     samples.samples,
     predict.predict,
     paper.reproduce,

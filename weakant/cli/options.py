@@ -8,7 +8,7 @@ from typer import Option
 from weakant.errors import WeakantError
 
 if TYPE_CHECKING:
-    from weakant.projects.presets import Source
+    from weakant.scaffold.presets import Source
 
 _SOURCE = "Source of data"
 Videos = Annotated[
@@ -34,8 +34,8 @@ def source(
     videos: Path | None, segments: Path | None, preset: str | None, root: Path | None, partial: bool = False
 ) -> "Source | None":
     """The source that the options name, if they name one."""
-    from weakant.annotations.sources import READERS
-    from weakant.projects.presets import Source
+    from weakant.datasets.sources import READERS
+    from weakant.scaffold.presets import Source
 
     if (videos or segments) and (preset or root):
         raise WeakantError("give either --videos and --segments, or --preset and --root")

@@ -14,8 +14,8 @@ def reproduce(
     ] = None,
 ) -> None:
     """Run the paper's tables on this project's data, into tables/. Run it again to resume."""
+    from weakant.experiments import reproduce
     from weakant.pipeline.project import current
-    from weakant.projects import reproduce
 
     paths = reproduce.reproduce(current(), table or [])
     for path in paths:
@@ -30,8 +30,8 @@ def submit(
     ] = "gap",
 ) -> None:
     """Train for EPIC-Kitchens-55's anticipation challenge, and score its S1 and S2 test sets."""
+    from weakant.experiments import runner
     from weakant.pipeline.project import current
-    from weakant.projects import experiments
 
     project = current()
     if project.params.data.source != "epic55":
@@ -40,8 +40,8 @@ def submit(
         )
     rule = {"task.gap_s": 1.0} if protocol == "gap" else {"task.target": "next"}
     changes = {"data.challenge": True, "task.protocol": protocol, "train.rounds": 1, **rule}
-    name = f"submit-{protocol}-{experiments.identity(project, changes)[:6]}"
-    experiments.run(project, name, changes, {"data/train/submission.zip": out})
+    name = f"submit-{protocol}-{runner.identity(project, changes)[:6]}"
+    runner.run(project, name, changes, {"data/train/submission.zip": out})
     print(f"Wrote {out}.")
     if project.params.data.partial:
         print("data.partial is true: a uid whose video is missing has the training prior.")

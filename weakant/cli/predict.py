@@ -56,7 +56,7 @@ def predict(
 
 
 def _seconds(option: str, text: str) -> float:
-    from weakant.annotations import times
+    from weakant.datasets import times
 
     try:
         return times.seconds(text, {"."})

@@ -26,10 +26,10 @@ def samples(
     With no source of data: this project's, or outside a project the demo's.
     """
     from weakant import params
-    from weakant.annotations.sources import read_annotations
+    from weakant.datasets.sources import read_annotations
+    from weakant.evaluation import metrics, spreadsheet
     from weakant.pipeline import project
-    from weakant.projects import presets
-    from weakant.results import metrics, spreadsheet
+    from weakant.scaffold import presets
 
     if as_json and as_csv:
         raise WeakantError("give either --json or --csv")

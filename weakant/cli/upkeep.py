@@ -12,7 +12,7 @@ from weakant.errors import WeakantError
 
 def weights() -> None:
     """Fetch and verify all the weights that this project needs, for going offline."""
-    from weakant.networks import use
+    from weakant.backbones import use
     from weakant.pipeline.project import current
 
     project = current()
@@ -29,7 +29,7 @@ def weights() -> None:
 
 def install_paper_models() -> None:
     """Install ultralytics (AGPL-3.0) and mmpose into this environment, for --models paper."""
-    folder = Path(__file__).parents[1] / "networks"
+    folder = Path(__file__).parents[1] / "backbones"
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
     for options in ["-r", "paper-needs.txt"], ["--no-deps", "-r", "paper-libraries.txt"]:
         if subprocess.run([*pip, *options], cwd=folder).returncode:

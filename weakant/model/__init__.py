@@ -1,1 +1,1 @@
-"""The anticipation model, and how it is trained, saved and loaded."""
+"""The paper's model and the forecaster, and how they are saved and loaded."""

@@ -34,7 +34,7 @@ class Network(nn.Module):
     """The branches, fused by one FC layer, and a softmax for each head (section 3.3)."""
 
     def __init__(
-        self, params: Params, stream: str, sizes: Mapping[str, int], heads: Mapping[str, int]
+        self, params: Params, modality: str, sizes: Mapping[str, int], heads: Mapping[str, int]
     ) -> None:
         """`sizes` gives D for each of the features, and `heads` the number of classes."""
         super().__init__()
@@ -42,8 +42,8 @@ class Network(nn.Module):
         branches: list[Vector | Appearance] = []
         self.words = None
         if model.uses("motion"):
-            self.words = BagOfWords(params.motion.words, sizes[stream]) if stream == "mbh" else None
-            branches.append(Vector(stream, params.motion.words if self.words else sizes[stream]))
+            self.words = BagOfWords(params.motion.words, sizes[modality]) if modality == "mbh" else None
+            branches.append(Vector(modality, params.motion.words if self.words else sizes[modality]))
         if model.uses("appearance"):
             branches.append(Appearance(sizes["nodes"], params.graph))
         if model.uses("pose"):

@@ -1,4 +1,4 @@
-"""A trained model: a network for each motion stream, its classes, and calibrated probabilities."""
+"""A trained model: a network for each motion modality, its classes, and calibrated probabilities."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from weakant.annotations.records import Action
+from weakant.datasets.records import Action
 from weakant.model.layers import WIDTH, Features
 from weakant.model.network import Network
 from weakant.model.readout import Readout
@@ -33,7 +33,7 @@ def fuse_rows(network: Network, features: Features, rows: np.ndarray) -> Tensor:
 
 
 class Predictor(nn.Module):
-    """With several streams it averages their full models, our reading of R+F (section 4.5.3)."""
+    """With several modalities it averages their full models, our reading of R+F (section 4.5.3)."""
 
     prior: Tensor  # of the next action, on the training side
     temperature: Tensor  # for each head
@@ -44,11 +44,11 @@ class Predictor(nn.Module):
         self.heads = {"action": len(actions)}
         if params.train.verb_weight and actions[0].verb >= 0:
             self.heads["verb"] = 1 + max(action.verb for action in actions)
-        streams = params.motion.streams if params.model.uses("motion") else [""]
-        self.networks = [Network(params, stream, sizes, self.heads) for stream in streams]
+        modalities = params.motion.modalities if params.model.uses("motion") else [""]
+        self.networks = [Network(params, modality, sizes, self.heads) for modality in modalities]
         self.members = nn.ModuleList(self.networks)
         size = len(self.networks[0].branches) * WIDTH + params.model.width
-        self.readout = Readout(size * len(streams), len(actions))
+        self.readout = Readout(size * len(modalities), len(actions))
         self.register_buffer("prior", torch.full((len(actions),), 1 / len(actions)))
         self.register_buffer("temperature", torch.ones(len(self.heads)))
 

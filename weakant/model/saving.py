@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from weakant import params
-from weakant.annotations.records import Action
+from weakant.datasets.records import Action
 from weakant.errors import WeakantError
 from weakant.files import check_format, read_json, write_json
 from weakant.model.predictor import Predictor

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from weakant.backbones.use import uses
 from weakant.errors import refuse
 from weakant.files import digest_of, read_json, write_json
-from weakant.networks.use import uses
 from weakant.pipeline import store, workers
 from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import ARTIFACTS
@@ -56,7 +56,7 @@ def _tasks(project: Project, name: str) -> list[Task]:
             Task(
                 video=video,
                 entry=store.Entry(project.store / name / key, artifact.suffix),
-                module=f"weakant.extraction.{artifact.module}",
+                module=f"weakant.features.{artifact.module}",
                 recipe=recipe,
                 files={
                     kind: (project.root / Path(locations[video][kind]), contents[kind]) for kind in contents

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from weakant.extraction.artifacts import read_features
+from weakant.evaluation import metrics, report
+from weakant.evaluation.metrics import Truth
+from weakant.evaluation.spreadsheet import as_csv
+from weakant.features.artifacts import read_features
 from weakant.files import read_json, write_json, write_text
 from weakant.pipeline.pictures import Pictures
 from weakant.pipeline.project import Project
-from weakant.results import metrics, report
-from weakant.results.metrics import Truth
-from weakant.results.spreadsheet import as_csv
 
 _PLOTTED_CLASSES = 25  # the commonest; a larger confusion matrix cannot be read
 

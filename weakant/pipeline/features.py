@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from weakant.errors import WeakantError
-from weakant.extraction import crops
-from weakant.extraction.artifacts import read_features
+from weakant.features import crops
+from weakant.features.artifacts import read_features
 from weakant.model.layers import Features
 from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import OF_STREAM
@@ -58,7 +58,7 @@ def _blocks(project: Project) -> Iterator[tuple[str, str, np.ndarray]]:
         return ((video, read_features(found[video].verified())) for video in project.windows())
 
     if params.model.uses("motion"):
-        for stream in params.motion.streams:
+        for stream in params.motion.modalities:
             yield from ((video, stream, saved["features"]) for video, saved in each(OF_STREAM[stream]))
     if params.model.uses("pose"):
         yield from ((video, "pose", saved["features"]) for video, saved in each("pose_filter"))

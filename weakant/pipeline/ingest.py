@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from weakant import fingerprint
-from weakant.annotations import sources
-from weakant.annotations.records import Dataset
+from weakant.backbones import use
+from weakant.datasets import sources
+from weakant.datasets.records import Dataset
 from weakant.errors import WeakantError
-from weakant.files import content, remembered, write_json
+from weakant.files import content, memoized, write_json
 from weakant.machine import check_device
-from weakant.networks import use
 from weakant.params import Runtime
 from weakant.pipeline import store
 from weakant.pipeline.project import Project
@@ -51,7 +51,7 @@ def read(project: Project) -> tuple[Dataset, dict[str, int]]:
         params = params.model_copy(update={"data": data})
     question = f"probe {fingerprint.of_code('weakant.video.source')}"
     dataset, counts = sources.read_with_media(
-        params, project.root, lambda path: remembered(question, path, _probe)
+        params, project.root, lambda path: memoized(question, path, _probe)
     )
     _check_not_in_outs(
         project, [Path(dataset.origin), *(p for m in dataset.media.values() for p in m.files.values())]
@@ -97,7 +97,7 @@ def _write_videos(project: Project, dataset: Dataset) -> None:
 def _extraction(project: Project) -> dict[str, Any]:
     """A fingerprint of the code and weights behind each artifact. Missing weights are fetched."""
     found: dict[str, Any] = {
-        name: {"code": fingerprint.of_code(f"weakant.extraction.{artifact.module}")}
+        name: {"code": fingerprint.of_code(f"weakant.features.{artifact.module}")}
         for name, artifact in ARTIFACTS.items()
     }
     weights: list[Path] = []

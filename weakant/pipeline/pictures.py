@@ -6,12 +6,12 @@ from contextlib import closing
 import numpy as np
 
 from weakant.errors import WeakantError
-from weakant.extraction.artifacts import read_features, read_timeline
-from weakant.extraction.pose_filter import confident
+from weakant.evaluation.drawing import Overlay
+from weakant.evaluation.metrics import Truth
+from weakant.features.artifacts import read_features, read_timeline
+from weakant.features.pose_filter import confident
 from weakant.files import read_json
 from weakant.pipeline.project import Project
-from weakant.results.drawing import Overlay
-from weakant.results.metrics import Truth
 from weakant.video.source import open_video
 
 _LONG_SIDE_PX = 576

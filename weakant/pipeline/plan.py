@@ -3,12 +3,12 @@
 Each is an out of its own. While its bytes stay the same, DVC skips the stages that depend on it.
 """
 
-from weakant.annotations import folds, task
-from weakant.annotations.records import Dataset
+from weakant.backbones import use
+from weakant.backbones.catalog import Choice
+from weakant.datasets import folds, task
+from weakant.datasets.records import Dataset
 from weakant.errors import WeakantError
-from weakant.files import read_json, remembered, write_json
-from weakant.networks import use
-from weakant.networks.catalog import Choice
+from weakant.files import memoized, read_json, write_json
 from weakant.params import Params
 from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import ARTIFACTS
@@ -55,10 +55,10 @@ def _check_own_weights(project: Project) -> None:
         choice = network.choose(project.root)
 
         def loads(_: object, network: use.Use = network, choice: Choice = choice) -> bool:
-            from weakant.networks.runtime import Runtime
+            from weakant.backbones.backend import Backend
 
-            return bool(use.load(choice.module, choice.files, Runtime.choose("cpu"), network.settings))
+            return bool(use.load(choice.module, choice.files, Backend.choose("cpu"), network.settings))
 
         if choice.local:
             question = f"loads as {choice.module} {network.settings} {use.digests(choice.files)}"
-            remembered(question, choice.files["weights"], loads)
+            memoized(question, choice.files["weights"], loads)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weakant import params
-from weakant.annotations.records import Dataset
+from weakant.datasets.records import Dataset
 from weakant.errors import WeakantError, reported
 from weakant.files import read_json
 from weakant.params import Params

@@ -17,7 +17,7 @@ _NODE_STEPS = 7, 15, 31, 63  # the cached K grows in steps, so that it seldom ha
 class Artifact:
     folder: str  # under data/
     suffix: str
-    module: str  # in weakant.extraction, with a function write(job, out, **settings)
+    module: str  # in weakant.features, with a function write(job, out, **settings)
     inputs: tuple[str, ...]  # other artifacts
     settings: Callable[[Params], Settings | None]  # None: the parameters do not call for it
     files: tuple[str, ...] = ("video",)  # those of the user's that it reads
@@ -36,23 +36,23 @@ def _has_video(p: Params) -> Settings | None:
 
 
 def _flow(p: Params) -> Settings | None:
-    return p.flow.model_dump() if p.cached_streams & {"flow", "mbh"} else None
+    return p.flow.model_dump() if p.cached_modalities & {"flow", "mbh"} else None
 
 
 def _i3d(stream: str) -> Callable[[Params], Settings | None]:
     def settings(p: Params) -> Settings | None:
         wanted = {"stream": stream, "crop": p.i3d.crop, "size": p.flow.size, "rate": p.flow.rate}
-        return wanted if stream in p.cached_streams else None
+        return wanted if stream in p.cached_modalities else None
 
     return settings
 
 
 def _mbh(p: Params) -> Settings | None:
-    return {} if "mbh" in p.cached_streams else None
+    return {} if "mbh" in p.cached_modalities else None
 
 
 def _imported(p: Params) -> Settings | None:
-    return {"per": p.data.features_per} if "imported" in p.cached_streams else None
+    return {"per": p.data.features_per} if "imported" in p.cached_modalities else None
 
 
 def _detect(p: Params) -> Settings | None:

@@ -8,27 +8,27 @@ import numpy as np
 import torch
 
 from weakant import fingerprint
-from weakant.extraction.artifacts import write_features
+from weakant.backbones import catalog, use
+from weakant.backbones.backend import Backend
+from weakant.features.artifacts import write_features
 from weakant.files import write_json
 from weakant.machine import cores
 from weakant.model.saving import save_model
-from weakant.model.study import Run, Study
-from weakant.networks import catalog, use
-from weakant.networks.runtime import Runtime
 from weakant.pipeline.features import gather
 from weakant.pipeline.project import Project
 from weakant.pipeline.recipes import ARTIFACTS, OF_STREAM
-from weakant.results import submission
+from weakant.training import submission
+from weakant.training.cross_validation import CrossValidation, Run
 
 _CORES_BEAT_A_GPU = 4  # the model is so small that a GPU mostly waits, while each core takes a run
 
 
-def prepare(project: Project) -> Study:
+def prepare(project: Project) -> CrossValidation:
     runtime = project.params.runtime
     asked = "auto" if runtime.cluster else runtime.device
-    device = Runtime.choose("cpu" if asked == "auto" and cores() >= _CORES_BEAT_A_GPU else asked).device
+    device = Backend.choose("cpu" if asked == "auto" and cores() >= _CORES_BEAT_A_GPU else asked).device
     torch.set_num_threads(1)  # the runs share the cores, and their results do not depend on how many
-    return Study(project.params, project.dataset(), *gather(project, device), device)
+    return CrossValidation(project.params, project.dataset(), *gather(project, device), device)
 
 
 def run(project: Project) -> None:
@@ -48,7 +48,7 @@ def run(project: Project) -> None:
         submission.write(out / "submission.zip", study, predictor, project.dataset().absent)
 
 
-def predictions(study: Study, runs: list[Run]) -> dict[str, np.ndarray]:
+def predictions(study: CrossValidation, runs: list[Run]) -> dict[str, np.ndarray]:
     """Arrays over the test samples of one fold after another; those by head are [rounds, N, 5]."""
     rounds = [[run for run in runs if run.round == r] for r in range(study.params.train.rounds)]
     arrays = {}
@@ -77,11 +77,11 @@ def _networks(project: Project, folder: Path) -> dict[str, Any]:
 def _code(project: Project) -> dict[str, str]:
     """The fingerprint of each module that helped to make the features."""
     params = project.params
-    names = [OF_STREAM[stream] for stream in params.motion.streams if params.model.uses("motion")]
+    names = [OF_STREAM[stream] for stream in params.motion.modalities if params.model.uses("motion")]
     names += ["crops"] * params.model.uses("appearance") + ["pose_filter"] * params.model.uses("pose")
     for name in names:  # grows as it goes, to take in the inputs of inputs
         names += ARTIFACTS[name].inputs
-    modules = {f"weakant.extraction.{ARTIFACTS[name].module}" for name in names}
+    modules = {f"weakant.features.{ARTIFACTS[name].module}" for name in names}
     modules |= {catalog.entry(n.role, n.section.model).module for n in use.read_by_model(params).values()}
     return {module: fingerprint.of_code(module) for module in sorted(modules)}
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from weakant import fingerprint
+from weakant.backbones import use
+from weakant.backbones.batching import Batching
 from weakant.errors import WeakantError
-from weakant.extraction.job import Job
-from weakant.extraction.parallel import Pace
+from weakant.features.job import Job
 from weakant.files import content, digest_of
 from weakant.machine import choose_device, keep_freed_memory
-from weakant.networks import use
 from weakant.params import Runtime
 from weakant.pipeline.store import Entry, Manifest, Published
 from weakant.video.timeline import Window
@@ -45,7 +45,7 @@ def work(
         raise WeakantError("this worker's weakant is not the one that planned the run; run `dvc repro` again")
     keep_freed_memory()
     device = choose_device(runtime.device)
-    network, pace = _network(task, runtime) if task.network else (None, Pace())
+    network, pace = _network(task, runtime) if task.network else (None, Batching())
 
     def write(out: Path) -> None:
         files = {kind: path for kind, (path, _) in task.files.items()}
@@ -63,11 +63,11 @@ def work(
         return str(error)
 
 
-_loaded: dict[str, tuple[Any, Pace]] = {}  # a worker keeps its network from one video to the next
+_loaded: dict[str, tuple[Any, Batching]] = {}  # a worker keeps its network from one video to the next
 
 
-def _network(task: Task, settings: Runtime) -> tuple[Any, Pace]:
-    from weakant.networks.runtime import Runtime
+def _network(task: Task, settings: Runtime) -> tuple[Any, Batching]:
+    from weakant.backbones.backend import Backend
 
     key = digest_of([task.recipe["network"], settings.model_dump()])
     if key not in _loaded:
@@ -75,10 +75,10 @@ def _network(task: Task, settings: Runtime) -> tuple[Any, Pace]:
         choice = task.network.choose(task.root)
         if use.digests(choice.files) != task.recipe["network"]["weights"]:
             raise WeakantError(f"the weights of {choice.title} changed during the run; run `dvc repro` again")
-        runtime = Runtime.choose(settings.device, settings.precision, settings.batch_size)
+        runtime = Backend.choose(settings.device, settings.precision, settings.batch_size)
         _loaded.clear()
         _loaded[key] = (
             use.load(choice.module, choice.files, runtime, task.network.settings),
-            Pace(runtime.batch(task.network.settings.get("size")), runtime.share_cores()),
+            Batching(runtime.batch(task.network.settings.get("size")), runtime.share_cores()),
         )
     return _loaded[key]

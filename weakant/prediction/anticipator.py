@@ -13,14 +13,14 @@ import numpy as np
 import torch
 
 from weakant import fingerprint, params
-from weakant.annotations.sources import MAX_OVERRUN_S
-from weakant.annotations.task import TOP
+from weakant.backbones import catalog, use
+from weakant.backbones.backend import Backend
+from weakant.datasets.sources import MAX_OVERRUN_S
+from weakant.datasets.task import TOP
 from weakant.errors import WeakantError
 from weakant.machine import check_device
 from weakant.model.predictor import Predictor
 from weakant.model.saving import load_model
-from weakant.networks import catalog, use
-from weakant.networks.runtime import Runtime
 from weakant.prediction.observer import Observer, Sight
 from weakant.video.timeline import Window
 
@@ -55,9 +55,9 @@ class Prediction:
 
 
 class Anticipator:
-    def __init__(self, folder: Path, predictor: Predictor, weights: dict[str, Any], runtime: Runtime) -> None:
+    def __init__(self, folder: Path, predictor: Predictor, weights: dict[str, Any], backend: Backend) -> None:
         self.folder, self.predictor, self.params = folder, predictor, predictor.params
-        self._weights, self._runtime = weights, runtime
+        self._weights, self._backend = weights, backend
 
     @classmethod
     def load(cls, folder: str | Path, *, device: str = "auto") -> Self:
@@ -73,8 +73,8 @@ class Anticipator:
             )
         if predictor.params.model.uses("motion") and predictor.params.motion.modality == "imported":
             raise WeakantError(f"{folder} learned from imported features, which weakant cannot compute")
-        runtime = Runtime.choose(device, predictor.params.runtime.precision)
-        return cls(Path(folder), predictor.to(runtime.device), extraction["networks"], runtime)
+        backend = Backend.choose(device, predictor.params.runtime.precision)
+        return cls(Path(folder), predictor.to(backend.device), extraction["networks"], backend)
 
     def predict(
         self, video: str | Path, start_s: float, stop_s: float, *, earlier: Sequence[Window] = ()
@@ -83,7 +83,7 @@ class Anticipator:
 
         A history model also reads the windows of the `earlier` actions, oldest first, if they are given.
         """
-        with closing(Observer(Path(video), self.params, self._networks, self._runtime)) as observer:
+        with closing(Observer(Path(video), self.params, self._networks, self._backend)) as observer:
             duration_s = observer.timeline.duration_s
             for start, stop in [*earlier, (start_s, stop_s)]:
                 if not (0 <= start < stop <= min(stop_s, duration_s + MAX_OVERRUN_S) and start < duration_s):
@@ -105,7 +105,7 @@ class Anticipator:
         step_s = length_s if every_s is None else every_s
         if not _SHORTEST_S <= step_s < np.inf:
             raise WeakantError(f"predictions should be at least {_SHORTEST_S} s apart; got {step_s:g}")
-        with closing(Observer(Path(video), self.params, self._networks, self._runtime)) as observer:
+        with closing(Observer(Path(video), self.params, self._networks, self._backend)) as observer:
             duration_s = observer.timeline.duration_s
             history: deque[Sight] = deque(maxlen=self._length - 1)
             last = None
@@ -161,5 +161,5 @@ class Anticipator:
                     f"{files['weights']} is not the {saved['title']} that {self.folder} was trained with"
                 )
             module = catalog.entry(network.role, network.section.model).module
-            loaded[name] = use.load(module, files, self._runtime, network.settings)
+            loaded[name] = use.load(module, files, self._backend, network.settings)
         return loaded

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from weakant.extraction import crops, detect, flow, i3d, mbh, pose, pose_filter, proposals
-from weakant.extraction.parallel import Pace
-from weakant.networks.runtime import Runtime
+from weakant.backbones.backend import Backend
+from weakant.backbones.batching import Batching
+from weakant.features import crops, detect, flow, i3d, mbh, pose, pose_filter, proposals
 from weakant.params import Params
 from weakant.video.source import open_video, scan
 from weakant.video.timeline import Window
@@ -27,8 +27,8 @@ class Sight:
 class Observer:
     """Watches one video. Memory does not grow with its length."""
 
-    def __init__(self, path: Path, params: Params, networks: Mapping[str, Any], runtime: Runtime) -> None:
-        self.params, self.networks, self.runtime = params, networks, runtime
+    def __init__(self, path: Path, params: Params, networks: Mapping[str, Any], backend: Backend) -> None:
+        self.params, self.networks, self.backend = params, networks, backend
         self.timeline = scan(path)
         # A reader for each pass over the frames, so that each only ever moves forwards.
         self._videos = {
@@ -39,7 +39,7 @@ class Observer:
     def see(self, window: Window, next_start_s: float = np.inf) -> Sight:
         """Flow from `next_start_s` on is kept for the next window, and not computed again."""
         sight, params = Sight(), self.params
-        for stream in params.motion.streams if params.model.uses("motion") else []:
+        for stream in params.motion.modalities if params.model.uses("motion") else []:
             sight.features[stream] = self._motion(stream, window, next_start_s)
         if "detect" in self.networks:
             self._local(window, sight)
@@ -68,7 +68,7 @@ class Observer:
         pairs = flow.pairs_of(self.timeline, window, settings["rate"])
         known, self._flows = self._flows, {}
         new = pairs[~np.isin(pairs[:, 0], list(known))]
-        computed = flow.estimate(self._videos["flow"], new, **settings, device=str(self.runtime.device))
+        computed = flow.estimate(self._videos["flow"], new, **settings, device=str(self.backend.device))
         keep_from = self.timeline.on_screen(next_start_s)
         for first in pairs[:, 0].tolist():
             image = known[first] if first in known else next(computed)
@@ -77,7 +77,7 @@ class Observer:
             yield image
 
     def _local(self, window: Window, sight: Sight) -> None:
-        params, timeline, pace = self.params, self.timeline, Pace(self.runtime.batch())
+        params, timeline, pace = self.params, self.timeline, Batching(self.backend.batch())
         P = [params.graph.P] if "crops" in self.networks else []
         candidates = params.pose.candidates if "pose" in self.networks else 0
         frames = detect.sampled_frames(timeline, [window], P=P, candidates=candidates)

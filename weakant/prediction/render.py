@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from weakant.errors import WeakantError
+from weakant.evaluation import drawing
 from weakant.prediction.anticipator import Prediction
-from weakant.results import drawing
 from weakant.video.source import open_video, scan
 from weakant.video.writer import write_mp4
 

@@ -1,0 +1,22 @@
+"""Feed a network in batches, while the calling thread decodes what comes next."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+from weakant.machine import split_on_oom
+from weakant.threads import batches, in_order
+
+
+class Batching(NamedTuple):
+    """How a network is fed. It changes no result."""
+
+    batch_size: int = 1
+    threads: int = 1  # batches at a time
+
+
+def apply(network: Callable[[Any], Iterable], items: Iterable, pace: Batching) -> Iterator:
+    """The network's result for each item."""
+    for parts in in_order(partial(split_on_oom, network), batches(items, pace.batch_size), pace.threads):
+        yield from chain.from_iterable(parts)

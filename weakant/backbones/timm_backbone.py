@@ -1,0 +1,42 @@
+"""Crop features from any timm model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+from safetensors.torch import load_file
+
+from weakant.backbones import residual
+from weakant.backbones.backend import Backend, loading
+from weakant.backbones.roles import CropNetwork
+from weakant.files import read_json
+
+
+def build(files: dict[str, Path]) -> Any:
+    """The pretrained network without its classifier."""
+    with loading(files["weights"], "a timm model"):
+        config = read_json(files["config"])
+        network: Any = timm.create_model(
+            config["architecture"],
+            pretrained_cfg=config["pretrained_cfg"],
+            num_classes=config["num_classes"],
+            **config.get("model_args", {}),
+        )
+        network.load_state_dict(load_file(files["weights"]))
+    network.reset_classifier(0)
+    return residual.fuse(network) if isinstance(network, timm.models.ResNet) else network
+
+
+def load(files: dict[str, Path], backend: Backend, *, size: int) -> CropNetwork:
+    network = build(files)
+    if hasattr(network, "set_input_size"):  # transformers are built for one size
+        network.set_input_size(img_size=(size, size))
+    mean, std = network.pretrained_cfg["mean"], network.pretrained_cfg["std"]
+    backend.prepare(network)
+
+    def embed(crops: Sequence[np.ndarray]) -> np.ndarray:
+        return network(backend.images(crops, mean, std)).float().cpu().numpy()
+
+    return embed

@@ -1,0 +1,83 @@
+"""`weakant init` and `weakant use`."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from weakant.cli import options
+from weakant.errors import WeakantError
+
+if TYPE_CHECKING:
+    from weakant.params import Params
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where to make it.", metavar="DIR")],
+    videos: options.Videos = None,
+    segments: options.Segments = None,
+    preset: options.Preset = None,
+    root: options.Root = None,
+    partial: options.Partial = False,
+    models: options.Models = None,
+) -> None:
+    """Make a new DVC project. With no source of data, it runs the demo."""
+    from weakant import params
+    from weakant.scaffold import create, presets
+
+    source = options.source(videos, segments, preset, root, partial) or presets.Source()
+    values = presets.for_new_project(source, models, folder)
+    settings = params.check(presets.nest(values))
+    summary = _summary(settings, folder.resolve())
+    create.new_project(folder, values)
+    print(f"Made {folder}: {summary}\nNext: cd {shlex.quote(str(folder))} && dvc repro")
+    print("Commit its results with git, and `dvc metrics diff` compares each experiment with them.")
+    if settings.i3d.model == "inflated" and settings.reads_video:
+        print("The portable motion network has never seen flow. For the paper's models, run there:")
+        print("  weakant install-paper-models && weakant use --models paper")
+
+
+def use(
+    videos: options.Videos = None,
+    segments: options.Segments = None,
+    preset: options.Preset = None,
+    root: options.Root = None,
+    partial: options.Partial = False,
+    models: options.Models = None,
+) -> None:
+    """Point this project at other data or models. Comments in params.yaml are kept."""
+    from weakant import params
+    from weakant.files import write_text
+    from weakant.pipeline.project import current
+    from weakant.scaffold import presets
+
+    source = options.source(videos, segments, preset, root, partial)
+    if not (source or models):
+        raise WeakantError("give --videos and --segments, --preset, or --models; see: weakant use --help")
+    project = current()
+    before = presets.flatten(project.params.model_dump())
+    changes = presets.for_switch(before, source, models, project.folder)
+    summary = _summary(params.check(presets.nest(before | changes)), project.folder)
+    path = project.folder / "params.yaml"
+    write_text(path, presets.rewritten(path.read_text("utf-8"), changes))
+    for key, value in changes.items():
+        print(f"  {'.'.join(key)}: {json.dumps(before[key])} -> {json.dumps(value)}")
+    print(f"Using {summary}\nNext: dvc repro")
+
+
+def _summary(settings: "Params", folder: Path) -> str:
+    """Read the annotations now, so that a wrong path or a bad table changes nothing."""
+    from weakant.datasets.sources import read_annotations
+    from weakant.pipeline import ingest
+    from weakant.pipeline.project import Project
+
+    if settings.data.source != "table":  # a download may still be under way
+        segments = read_annotations(settings, folder).segments
+    elif settings.data.videos:
+        segments = ingest.read(Project(folder, folder, settings))[0].segments
+    else:
+        raise WeakantError("--segments needs --videos DIR, the folder that holds the videos")
+    videos, classes = {s.video for s in segments}, {s.label for s in segments}
+    return f"{len(segments):,} segments of {len(classes):,} classes in {len(videos):,} videos."

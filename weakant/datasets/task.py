@@ -1,0 +1,108 @@
+"""The task: what is watched for each segment, and what is to be predicted from it.
+
+Windows depend on times alone, never on labels, so renaming a label extracts nothing again.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from weakant.datasets.records import Segment
+from weakant.params import Task, Timeline
+from weakant.video.timeline import Window
+
+TOP = 5  # guesses that a prediction has
+_SHORTEST_S = 0.001  # a window that ends earlier than this has no frame before its end
+_GOLDEN = 0.618034  # its multiples spread evenly over (0, 1)
+
+
+class Observation(NamedTuple):
+    """A window and its answers. Segments are indices into the dataset's list, or -1 for none."""
+
+    segment: int  # the one it belongs to, which decides its fold
+    window: Window | None  # None: the action comes too early for anything to be watched
+    current: int  # the action under way, or last begun, when the window ends
+    target: int
+    history: tuple[int, ...] = ()  # earlier observations that may be used with it, oldest first
+
+
+def observe(segments: Sequence[Segment], task: Task, *, history: int = 0) -> list[Observation]:
+    """One observation for each segment, in the same order."""
+    found: list[Observation] = []
+    for first, video in _by_video(segments):
+        starts = [segment.start for segment in video]
+        targets = _targets(video, task)
+        for i, segment in enumerate(video):
+            window: Window | None
+            if task.protocol == "segment":
+                later = bisect_right(starts, segment.start)
+                window = segment.start, min([segment.stop, *starts[later : later + 1]])
+                current, target, begun = i, targets[i], bisect_left(starts, segment.start)
+            else:
+                end = round(segment.start - task.gap_s, 6)
+                window = (round(max(end - task.observe_s, 0), 6), end) if end >= _SHORTEST_S else None
+                begun = bisect_left(starts, end)  # even that an action begins in the gap is unknown
+                current, target = begun - 1, i
+            earlier = range(first + max(begun - history, 0), first + begun)
+            found.append(
+                Observation(
+                    first + i,
+                    window,
+                    first + current if current >= 0 else -1,
+                    first + target if target >= 0 and segment.label else -1,
+                    tuple(j for j in earlier if found[j].window),
+                )
+            )
+    return found
+
+
+def slide(segments: Sequence[Segment], task: Task, timeline: Timeline) -> list[Observation]:
+    """Windows of a fixed length that end anywhere, as they will on unsegmented video."""
+    found = []
+    for first, video in _by_video(segments):
+        starts = [segment.start for segment in video]
+        targets = _targets(video, task)
+        for k in range(round(len(video) * timeline.per_segment) if any(s.label for s in video) else 0):
+            i = min(int((k + 0.5) / timeline.per_segment), len(video) - 1)
+            later = bisect_right(starts, starts[i])
+            until = starts[later] if later < len(video) else video[i].stop
+            end = round(starts[i] + (until - starts[i]) * ((k + 1) * _GOLDEN % 1), 6)
+            if end >= _SHORTEST_S:
+                window = round(max(end - timeline.window_s, 0), 6), end
+                target = first + targets[i] if targets[i] >= 0 else -1
+                found.append(Observation(first + i, window, first + i, target))
+    return found
+
+
+def windows(segments: Sequence[Segment], task: Task, timeline: Timeline) -> dict[str, list[Window]]:
+    """All that is extracted: each video's distinct windows, in order."""
+    found: dict[str, set[Window]] = {}
+    for seen in observe(segments, task) + slide(segments, task, timeline):
+        if seen.window:
+            found.setdefault(segments[seen.segment].video, set()).add(seen.window)
+    return {video: sorted(found[video]) for video in sorted(found)}
+
+
+def _by_video(segments: Sequence[Segment]) -> Iterator[tuple[int, list[Segment]]]:
+    first = 0
+    for _, run in groupby(segments, lambda segment: segment.video):
+        video = list(run)
+        yield first, video
+        first += len(video)
+
+
+def _targets(video: list[Segment], task: Task) -> list[int]:
+    """For each segment, the first labelled one that starts strictly later (and has another label), or -1."""
+    places = [i for i, segment in enumerate(video) if segment.label]
+    labels, starts, count = [video[i].label for i in places], [video[i].start for i in places], len(places)
+    other = [count] * count  # the first after j whose label differs from j's
+    for j in reversed(range(count - 1)):
+        other[j] = j + 1 if labels[j + 1] != labels[j] else other[j + 1]
+    targets = []
+    for segment in video:
+        j = bisect_right(starts, segment.start)
+        if task.target == "next_different" and j < count and labels[j] == segment.label:
+            j = other[j]
+        targets.append(places[j] if j < count else -1)
+    return targets

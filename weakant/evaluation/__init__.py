@@ -1,0 +1,1 @@
+"""Scores beside baselines, the report, and the paper's tables."""

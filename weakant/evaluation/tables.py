@@ -1,0 +1,131 @@
+"""Tables of experiments: mean and spread, the paper's figure, and the difference from the full model."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from weakant.evaluation.metrics import mean_of_means, paired_interval
+from weakant.evaluation.spreadsheet import as_csv
+from weakant.files import read_json
+
+_SAMPLE = "fold", "video", "start", "stop", "next_label"  # the columns that tell samples apart
+
+
+class Result(NamedTuple):
+    metrics: dict[str, Any]
+    predictions: list[dict[str, str]]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Result":
+        with (folder / "predictions.csv").open(encoding="utf-8-sig", newline="") as file:
+            return cls(read_json(folder / "eval.json"), list(csv.DictReader(file)))
+
+    def column(self, name: str) -> list[str]:
+        return [row[name] for row in self.predictions]
+
+
+class Line(NamedTuple):
+    name: str
+    result: Result | str  # or why there is none
+    printed: tuple[float, ...]  # in the paper, in the order of `_measures`
+
+
+class Cell(NamedTuple):
+    mean: float
+    spread: float
+    paper: float | None
+    difference: float | None  # None where the samples are not the full model's
+    low: float | None
+    high: float | None
+    majority: float
+    markov: float
+
+
+def as_markdown(title: str, source: str, lines: Sequence[Line], full: Result) -> str:
+    measures = _measures(full)
+    printed = any(line.printed for line in lines)
+    comparable = all(_same_samples(line.result, full) for line in lines if isinstance(line.result, Result))
+    header = [""]
+    for head, k in measures:
+        header += [f"{head} {k}" if len(measures) > 2 else k, *["paper"] * printed]
+        header += ["against the full model"] if comparable else ["majority", "Markov"]
+    rows, notes = [], []
+    for line in lines:
+        if isinstance(line.result, str):
+            rows.append([line.name, "not run"])
+            notes.append(f"- {line.name} was not run: {line.result}.")
+            continue
+        rows.append([line.name])
+        for cell in _cells(line.result, line.printed, full):
+            rows[-1] += [
+                f"{cell.mean:.2f} ± {cell.spread:.2f}",
+                *[f"{cell.paper:.2f}" if cell.paper else ""] * printed,
+            ]
+            if not comparable:
+                rows[-1] += [f"{cell.majority:.2f}", f"{cell.markov:.2f}"]
+            else:
+                rows[-1] += [
+                    f"{cell.difference:+.2f} [{cell.low:+.2f}, {cell.high:+.2f}]" * (line.result != full)
+                ]
+    for name in ("majority", "markov") if comparable else ():
+        cells = ([f"{getattr(cell, name):.2f}", *[""] * printed, ""] for cell in _cells(full, (), full))
+        rows.append([f"*{name.capitalize()} baseline*", *(text for cell in cells for text in cell)])
+    grid = [header, ["---"] * len(header), *(row + [""] * (len(header) - len(row)) for row in rows)]
+    models = ", ".join(dict.fromkeys(full.metrics["models"].values())) or "imported features"
+    about = (
+        f"Data: {source}{' (drawn, not real)' * (source == 'demo')}, {full.metrics['samples']} samples. "
+        f"Models: {models}. Percent, as mean ± standard deviation over rounds, which is seed noise only."
+        + " Differences have a paired 95% interval, bootstrapped by video."
+        * comparable
+    )
+    table = ["| " + " | ".join(row) + " |" for row in grid]
+    return "\n".join([f"# {title}", "", about, "", *table, *["", *notes] * bool(notes), ""])
+
+
+def as_table(lines: Sequence[Line], full: Result) -> str:
+    """CSV, with a row for each line and measure."""
+    rows = [
+        [line.name, head, k, line.result.metrics["samples"], *cell]
+        for line in lines
+        if isinstance(line.result, Result)
+        for (head, k), cell in zip(_measures(full), _cells(line.result, line.printed, full), strict=True)
+    ]
+    return as_csv(["row", "head", "measure", "samples", *Cell._fields], rows)
+
+
+def _measures(full: Result) -> list[tuple[str, str]]:
+    return [(head, k) for k in ("top1", "top5") for head in ("verb", "action") if head in full.metrics]
+
+
+def _same_samples(result: Result, full: Result) -> bool:
+    return all(result.column(name) == full.column(name) for name in _SAMPLE)
+
+
+def _cells(result: Result, printed: tuple[float, ...], full: Result) -> list[Cell]:
+    cells = []
+    for n, (head, k) in enumerate(_measures(full)):
+        gap: Sequence[float | None] = None, None, None
+        if _same_samples(result, full):
+            ours, theirs = (np.array(r.column(f"{head}_{k}"), float) for r in (result, full))
+            fold = np.unique(full.column("fold"), return_inverse=True)[1]
+            interval = paired_interval(ours - theirs, full.column("video"), fold)
+            gap = [round(float(x), 2) for x in (mean_of_means(ours - theirs, fold), *interval)]
+        scores, baseline = result.metrics[head], result.metrics["baseline"]
+        baseline = baseline.get(head, baseline)
+        paper = printed[n] if printed else None
+        cells.append(
+            Cell(
+                scores[k],
+                scores[f"{k}_std"],
+                paper,
+                gap[0],
+                gap[1],
+                gap[2],
+                baseline["majority"][k],
+                baseline["markov"][k],
+            )
+        )
+    return cells

@@ -1,1 +1,0 @@
-"""Scores beside baselines, the report, the paper's tables and the challenge submission."""

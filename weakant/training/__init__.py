@@ -1,0 +1,1 @@
+"""Fitting a model, and cross-validation over folds and rounds."""
