@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from weakant.errors import WeakantError
 from weakant.machine import cores
 from weakant.threads import in_order
+from weakant.video.picture import Size
+from weakant.video.reader import Convert, T, Video
 from weakant.video.timeline import Timeline
 
 RATE = 60  # every video was resampled to this before its frames were saved
@@ -65,18 +67,25 @@ def scan(path: Path) -> Timeline:
     return Timeline(frames / RATE, frames, frames, len(frames) / RATE, 1e-6, width, height)
 
 
-class FrameArchive:
-    """An archive of RGB frames, read like a `VideoFile`."""
+class _Member:
+    def __init__(self, archive: Archive, index: int) -> None:
+        self._archive, self._index = archive, index
+
+    def image(self, size: Size | None = None, *, grey: bool = False) -> np.ndarray:
+        image = self._archive.image("", self._index, grey=grey)
+        return cv2.resize(image, size, interpolation=cv2.INTER_AREA) if size else image
+
+
+class FrameArchive(Video):
+    """An archive of RGB frames."""
 
     def __init__(self, path: Path, timeline: Timeline) -> None:
-        self.timeline, self._archive = timeline, Archive(path)
+        super().__init__(path, timeline)
+        self._archive = Archive(path)
 
-    def read(
-        self, indices: ArrayLike, size: tuple[int, int] | None = None, *, grey: bool = False
-    ) -> Iterator[np.ndarray]:
-        def decode(index: int) -> np.ndarray:
-            image = self._archive.image("", index, grey=grey)
-            return cv2.resize(image, size, interpolation=cv2.INTER_AREA) if size else image
+    def decode(self, indices: ArrayLike, convert: Convert[T], bytes_each: int) -> Iterator[T | None]:
+        def decode(index: int) -> T | None:
+            return convert(index, _Member(self._archive, index))
 
         return in_order(decode, np.asarray(indices, int).tolist(), cores())
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from weakant.errors import WeakantError
 from weakant.machine import cores
+from weakant.video.picture import orientation
 from weakant.video.timeline import Timeline
 
 MAX_SIDE_PX, MAX_ASPECT = 8192, 16
@@ -71,6 +73,15 @@ def scan(path: Path) -> Timeline:
     return Timeline(times_s, ticks, entry_points, duration_s, slack_s, width, height, counted)
 
 
+def holds_video(path: Path) -> bool:
+    """Whether FFmpeg finds a moving picture in a file. A still image or an album's cover is none."""
+    try:
+        with _opened(path) as (container, stream):
+            return len(list(islice(container.decode(stream), 2))) == 2
+    except (WeakantError, OSError):
+        return False
+
+
 @contextmanager
 def named(path: Path) -> Iterator[None]:
     try:
@@ -107,17 +118,6 @@ def _display_size(path: Path, container: Any, stream: Any) -> tuple[int, int]:
     if max(width, frame.height) > MAX_ASPECT * min(width, frame.height):
         raise WeakantError(f"{path} is {width}x{frame.height}; the limit on its shape is {MAX_ASPECT} to 1")
     return (frame.height, width) if orientation(frame)[0] else (width, frame.height)
-
-
-def orientation(frame: Any) -> tuple[bool, tuple[int, ...]]:
-    """Whether to swap a frame's axes, and then which to flip, as its display matrix says."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return False, ()
-    (a, b, _), (c, d, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)
-    turned = abs(b) > abs(a)
-    signs = (b, c) if turned else (d, a)
-    return bool(turned), tuple(axis for axis, sign in enumerate(signs) if sign < 0)
 
 
 def _promised_s(container: Any, stream: Any) -> float:

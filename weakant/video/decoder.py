@@ -1,16 +1,15 @@
 """Decode a video file frame by frame. Each is checked against the timeline before it is used."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
-from weakant.errors import WeakantError
-from weakant.video.container import named, orientation, video_stream
+from weakant.video.container import named, video_stream
+from weakant.video.picture import DecodedPicture, Scalers
+from weakant.video.reader import Convert, T
 from weakant.video.timeline import Timeline
 
 
@@ -24,27 +23,18 @@ class Decoder:
         self.index, self._frame = -1, None
         self._damaged = False
         self._unwanted: set[int] = set()  # stamps
-        self._scaler = VideoReformatter()
+        self._scalers = Scalers()
 
-    def read(self, indices: np.ndarray, size: tuple[int, int], grey: bool) -> Iterator[np.ndarray]:
-        width, height = size
+    def decode(self, indices: np.ndarray, convert: Convert[T]) -> Iterator[T | None]:
+        size = self.timeline.width, self.timeline.height
         if len(indices) and not self.timeline.counted:
             stamps = self.timeline.stamps
             start = self.timeline.entry_points[: self.timeline.entry(indices.min()) + 1].max(initial=0)
             self._unwanted = set(np.setdiff1d(stamps[start : indices.max()], stamps[indices]).tolist())
-        for index, repeats in groupby(indices):
+        for index in indices.tolist():
             with named(self.path):
-                frame = self._go_to(int(index))
-                turned, flips = orientation(frame)
-                image: np.ndarray = self._scaler.reformat(
-                    frame,
-                    *((height, width) if turned else (width, height)),
-                    format="gray" if grey else "rgb24",
-                    interpolation="BILINEAR",
-                    threads=1,
-                ).to_ndarray()
-            image = np.ascontiguousarray(np.flip(image.swapaxes(0, 1) if turned else image, flips))
-            yield from (image for _ in repeats)
+                frame = self._go_to(index)
+            yield None if frame is None else convert(index, DecodedPicture(frame, size, self._scalers))
 
     def close(self) -> None:
         if self._container is not None:
@@ -64,8 +54,7 @@ class Decoder:
             if self._advance(index):
                 return self._frame
             self._unwanted = set()
-        time_s = self.timeline.times_s[index]
-        raise WeakantError(f"{self.path} is damaged: the frame at {time_s:.2f} s cannot be decoded")
+        return None
 
     def _advance(self, index: int) -> bool:
         while self.index < index:

@@ -14,9 +14,10 @@ from weakant.machine import cores
 from weakant.threads import AHEAD, in_order
 from weakant.video.container import scan
 from weakant.video.decoder import Decoder
+from weakant.video.reader import Convert, T, Video
 from weakant.video.timeline import Timeline
 
-_READ_AHEAD_BYTES = 1 << 30
+_READ_AHEAD_BYTES = 1 << 29
 _FEWEST_STRETCHES = 4  # a short read is better off going on from where the last one ended
 _MOST_OVERLAPS = 8
 
@@ -39,36 +40,32 @@ def read_frames(path: str | Path, times_s: ArrayLike) -> np.ndarray:
     return frames
 
 
-class VideoFile:
+class VideoFile(Video):
     """Frames between two keyframes depend on no others, so each such stretch can have its own core.
 
     Where stretches are few, or too long to hold, one decoder shares its frames among the cores.
     """
 
     def __init__(self, path: Path, timeline: Timeline) -> None:
-        self.path, self.timeline = path, timeline
+        super().__init__(path, timeline)
         self._shared: list[Decoder] = []
         self._singles = [Decoder(path, timeline, 1) for _ in range(cores())]  # opened on first use
         self._idle: LifoQueue[Decoder] = LifoQueue()
         for decoder in self._singles:
             self._idle.put(decoder)
 
-    def read(
-        self, indices: ArrayLike, size: tuple[int, int] | None = None, *, grey: bool = False
-    ) -> Iterator[np.ndarray]:
-        """Upright frames at `size` (width, height): RGB uint8[H, W, 3], or grey uint8[H, W]."""
+    def decode(self, indices: ArrayLike, convert: Convert[T], bytes_each: int) -> Iterator[T | None]:
         frames, threads = np.asarray(indices, int), len(self._singles)
-        width, height = size = size or (self.timeline.width, self.timeline.height)
         stretches = np.split(frames, 1 + np.flatnonzero(np.diff(self.timeline.entry(frames))))
-        held = np.convolve([len(np.unique(stretch)) for stretch in stretches], np.ones(AHEAD * threads)).max()
-        too_long = held * width * height * (1 if grey else 3) > _READ_AHEAD_BYTES
+        held = np.convolve([len(stretch) for stretch in stretches], np.ones(AHEAD * threads)).max()
+        too_long = held * bytes_each > _READ_AHEAD_BYTES
         if threads == 1 or len(stretches) < max(threads, _FEWEST_STRETCHES) or too_long:
-            return self._nearest(frames.min(initial=len(self.timeline.stamps))).read(frames, size, grey)
+            return self._nearest(frames.min(initial=len(self.timeline.stamps))).decode(frames, convert)
 
-        def decode(stretch: np.ndarray) -> list[np.ndarray]:
+        def decode(stretch: np.ndarray) -> list[T | None]:
             decoder = self._idle.get()
             try:
-                return list(decoder.read(stretch, size, grey))
+                return list(decoder.decode(stretch, convert))
             finally:
                 self._idle.put(decoder)
 

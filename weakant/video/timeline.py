@@ -1,6 +1,6 @@
 """When each frame is on screen, and which frames a window of time may use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,12 @@ class Timeline:
     width: int  # as displayed: upright, with square pixels
     height: int
     counted: bool = False  # the stamps are not to be trusted, so frames are counted from the start
+    damaged_s: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # float64[n, 2]: start, end
+
+    def touches_damage(self, window: Window) -> bool:
+        """Whether any part of a window lies in a stretch that the file has lost."""
+        starts_s, ends_s = np.reshape(self.damaged_s, (-1, 2)).T
+        return bool(((starts_s < window[1] - self.slack_s) & (ends_s > window[0] + self.slack_s)).any())
 
     def on_screen(self, times_s: ArrayLike) -> np.ndarray:
         """The index of the frame that is shown at each time."""
