@@ -52,12 +52,10 @@ def read(request: Request) -> Dataset:
         request.faults += [f"row {row.number}: {fault}" for fault in faults]
         if not faults:
             segment = segment._replace(video=video)
-            first = segments.setdefault(segment[:4], segment)  # a repeated row counts once
+            first = segments.setdefault(segment[:5], segment)  # a repeated row counts once
             if first[:-1] != segment[:-1]:
-                request.faults.append(
-                    f"row {row.number}: repeats row {first.row} with another subject or split"
-                )
-    request.faults += _subjects_on_both_sides(list(segments.values()))
+                request.faults.append(f"row {row.number}: repeats row {first.row} with another split")
+    request.faults += _subjects_in_two_splits(list(segments.values()))
     return Dataset(list(segments.values()), media=media, origin=str(path))
 
 
@@ -88,7 +86,7 @@ def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").lower().split())
 
 
-def _subjects_on_both_sides(segments: list[Segment]) -> list[str]:
+def _subjects_in_two_splits(segments: list[Segment]) -> list[str]:
     rows: dict[str, dict[str, int]] = defaultdict(dict)  # subject -> split -> its first row
     for segment in segments:
         if segment.subject and segment.split:

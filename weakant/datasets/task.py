@@ -4,8 +4,7 @@ Windows depend on times alone, never on labels, so renaming a label extracts not
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from weakant.datasets.records import Segment
@@ -27,13 +26,29 @@ class Observation(NamedTuple):
     history: tuple[int, ...] = ()  # earlier observations that may be used with it, oldest first
 
 
-def observe(segments: Sequence[Segment], task: Task, *, history: int = 0) -> list[Observation]:
-    """One observation for each segment, in the same order."""
-    found: list[Observation] = []
-    for first, video in _by_video(segments):
-        starts = [segment.start for segment in video]
-        targets = _targets(video, task)
-        for i, segment in enumerate(video):
+def tracks(segments: Sequence[Segment]) -> list[list[int]]:
+    """The indices of each subject's segments in each video, in order. No sample spans two tracks."""
+    found: dict[tuple[str, str], list[int]] = {}
+    for index, segment in enumerate(segments):
+        found.setdefault((segment.video, segment.subject), []).append(index)
+    return list(found.values())
+
+
+def observe(
+    segments: Sequence[Segment], task: Task, *, history: int = 0, left_out: Collection[int] = ()
+) -> list[Observation]:
+    """One observation for each segment, in the same order.
+
+    Those of the segments in `left_out`, whose video is damaged, have no window and no target, and are
+    in no history. The labels of those segments are still known, so they can be the targets of others.
+    """
+    found: dict[int, Observation] = {}
+    left_out = set(left_out)
+    for indices in tracks(segments):
+        track = [segments[index] for index in indices]
+        starts = [segment.start for segment in track]
+        targets = _targets(track, task)
+        for i, (index, segment) in enumerate(zip(indices, track, strict=True)):
             window: Window | None
             if task.protocol == "segment":
                 later = bisect_right(starts, segment.start)
@@ -44,34 +59,34 @@ def observe(segments: Sequence[Segment], task: Task, *, history: int = 0) -> lis
                 window = (round(max(end - task.observe_s, 0), 6), end) if end >= _SHORTEST_S else None
                 begun = bisect_left(starts, end)  # even that an action begins in the gap is unknown
                 current, target = begun - 1, i
-            earlier = range(first + max(begun - history, 0), first + begun)
-            found.append(
-                Observation(
-                    first + i,
-                    window,
-                    first + current if current >= 0 else -1,
-                    first + target if target >= 0 and segment.label else -1,
-                    tuple(j for j in earlier if found[j].window),
-                )
+            if index in left_out:
+                window, target = None, -1
+            found[index] = Observation(
+                index,
+                window,
+                indices[current] if current >= 0 else -1,
+                indices[target] if target >= 0 and segment.label else -1,
+                tuple(j for j in indices[max(begun - history, 0) : begun] if found[j].window),
             )
-    return found
+    return [found[index] for index in range(len(segments))]
 
 
 def slide(segments: Sequence[Segment], task: Task, timeline: Timeline) -> list[Observation]:
     """Windows of a fixed length that end anywhere, as they will on unsegmented video."""
     found = []
-    for first, video in _by_video(segments):
-        starts = [segment.start for segment in video]
-        targets = _targets(video, task)
-        for k in range(round(len(video) * timeline.per_segment) if any(s.label for s in video) else 0):
-            i = min(int((k + 0.5) / timeline.per_segment), len(video) - 1)
+    for indices in tracks(segments):
+        track = [segments[index] for index in indices]
+        starts = [segment.start for segment in track]
+        targets = _targets(track, task)
+        for k in range(round(len(track) * timeline.per_segment) if any(s.label for s in track) else 0):
+            i = min(int((k + 0.5) / timeline.per_segment), len(track) - 1)
             later = bisect_right(starts, starts[i])
-            until = starts[later] if later < len(video) else video[i].stop
+            until = starts[later] if later < len(track) else track[i].stop
             end = round(starts[i] + (until - starts[i]) * ((k + 1) * _GOLDEN % 1), 6)
             if end >= _SHORTEST_S:
                 window = round(max(end - timeline.window_s, 0), 6), end
-                target = first + targets[i] if targets[i] >= 0 else -1
-                found.append(Observation(first + i, window, first + i, target))
+                target = indices[targets[i]] if targets[i] >= 0 else -1
+                found.append(Observation(indices[i], window, indices[i], target))
     return found
 
 
@@ -84,23 +99,15 @@ def windows(segments: Sequence[Segment], task: Task, timeline: Timeline) -> dict
     return {video: sorted(found[video]) for video in sorted(found)}
 
 
-def _by_video(segments: Sequence[Segment]) -> Iterator[tuple[int, list[Segment]]]:
-    first = 0
-    for _, run in groupby(segments, lambda segment: segment.video):
-        video = list(run)
-        yield first, video
-        first += len(video)
-
-
-def _targets(video: list[Segment], task: Task) -> list[int]:
+def _targets(track: list[Segment], task: Task) -> list[int]:
     """For each segment, the first labelled one that starts strictly later (and has another label), or -1."""
-    places = [i for i, segment in enumerate(video) if segment.label]
-    labels, starts, count = [video[i].label for i in places], [video[i].start for i in places], len(places)
+    places = [i for i, segment in enumerate(track) if segment.label]
+    labels, starts, count = [track[i].label for i in places], [track[i].start for i in places], len(places)
     other = [count] * count  # the first after j whose label differs from j's
     for j in reversed(range(count - 1)):
         other[j] = j + 1 if labels[j + 1] != labels[j] else other[j + 1]
     targets = []
-    for segment in video:
+    for segment in track:
         j = bisect_right(starts, segment.start)
         if task.target == "next_different" and j < count and labels[j] == segment.label:
             j = other[j]

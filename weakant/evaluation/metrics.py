@@ -1,6 +1,9 @@
-"""Scores in percent. Each is a mean over folds, and then over rounds."""
+"""Scores in percent, as means over rounds.
 
-from collections.abc import Sequence
+The test samples of all folds are pooled, unless the dataset's own protocol averages its folds.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,12 +31,17 @@ class Truth:
     classes: dict[str, np.ndarray]  # by head, of every segment
 
     @classmethod
-    def of(cls, dataset: Dataset, settings: Task) -> "Truth":
-        seen = task.observe(dataset.segments, settings)
+    def of(cls, dataset: Dataset, settings: Task, left_out: Collection[int] = ()) -> "Truth":
+        seen = task.observe(dataset.segments, settings, left_out=left_out)
         found = folds.make_folds(dataset, seen)
         samples = np.array([i for fold in found for i in fold.test], int)
         fold = np.repeat(np.arange(len(found)), [len(fold.test) for fold in found])
         return cls(dataset, seen, found, samples, fold, classes_of(dataset.segments))
+
+    @cached_property
+    def pool(self) -> np.ndarray:
+        """int64[N]: the samples of a pool are scored together, and a score is the mean over pools."""
+        return self.fold if self.dataset.splits else np.zeros_like(self.fold)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -64,9 +72,9 @@ def mean_of_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return 100 * values @ (1 / (sizes[group] * len(sizes)))
 
 
-def mean_recall(right: np.ndarray, answers: np.ndarray, fold: np.ndarray) -> float:
-    """Every class that a fold tests counts the same."""
-    return float(np.mean([mean_of_means(right[:, fold == f], answers[fold == f]) for f in np.unique(fold)]))
+def mean_recall(right: np.ndarray, answers: np.ndarray, pool: np.ndarray) -> float:
+    """Every class that a pool tests counts the same."""
+    return float(np.mean([mean_of_means(right[:, pool == p], answers[pool == p]) for p in np.unique(pool)]))
 
 
 def calibration_error(right: np.ndarray, confidence: np.ndarray) -> float:
@@ -79,22 +87,23 @@ def score(truth: Truth, head: str, top: np.ndarray, probability: np.ndarray) -> 
     """For one head's predictions [rounds, N, 5]."""
     answers = truth.answers(head)
     right = {k: hits(top, answers, k) for k in (1, 5)}
-    rounds = {k: mean_of_means(right[k], truth.fold) for k in right}
+    rounds = {k: mean_of_means(right[k], truth.pool) for k in right}
     scores: dict[str, Any] = {f"top{k}": rounds[k].mean() for k in right}
     scores |= {f"top{k}_std": rounds[k].std(ddof=1) if len(top) > 1 else 0 for k in right}
-    scores["mean_top5_recall"] = mean_recall(right[5], answers, truth.fold)
+    scores["mean_top5_recall"] = mean_recall(right[5], answers, truth.pool)
     scores["calibration_error"] = np.mean(list(map(calibration_error, right[1], probability[..., 0])))
     for name, chosen in _subsets(truth, head).items():
         if chosen.any():
-            recall = mean_recall(right[5][:, chosen], answers[chosen], truth.fold[chosen])
+            recall = mean_recall(right[5][:, chosen], answers[chosen], truth.pool[chosen])
             scores[f"mean_top5_recall_{name}"] = recall
-    return {name: round(float(value), 2) for name, value in scores.items()}
+    rounded = {name: round(float(value), 2) for name, value in scores.items()}
+    return rounded | {"folds_averaged": len(np.unique(truth.pool))}
 
 
 def score_baselines(truth: Truth, head: str = "action") -> dict[str, dict[str, float]]:
     answers = truth.answers(head)
     return {
-        name: {f"top{k}": round(float(mean_of_means(hits(top, answers, k), truth.fold)), 2) for k in (1, 5)}
+        name: {f"top{k}": round(float(mean_of_means(hits(top, answers, k), truth.pool)), 2) for k in (1, 5)}
         for name, top in truth.baseline_guesses(head).items()
     }
 
@@ -113,15 +122,15 @@ def _subsets(truth: Truth, head: str) -> dict[str, np.ndarray]:
 
 
 def paired_interval(
-    difference: np.ndarray, videos: Sequence[str] | np.ndarray, fold: np.ndarray, *, draws: int = 2000
+    difference: np.ndarray, videos: Sequence[str] | np.ndarray, pool: np.ndarray, *, draws: int = 2000
 ) -> tuple[float, float]:
     """A 95% interval for the mean of each sample's `difference` between two models, in points.
 
     Whole videos are drawn with replacement, since samples of one video are not independent. Each
-    sample keeps the weight that its fold gives it in the reported mean.
+    sample keeps the weight that its pool gives it in the reported mean.
     """
     _, video = np.unique(videos, return_inverse=True)
-    weight = 1 / np.bincount(fold)[fold]
+    weight = 1 / np.bincount(pool)[pool]
     sums, weights = np.bincount(video, difference * weight), np.bincount(video, weight)
     drawn = np.random.default_rng(0).integers(len(sums), size=(draws, len(sums)))
     low, high = np.percentile(100 * sums[drawn].sum(1) / weights[drawn].sum(1), [2.5, 97.5])

@@ -26,6 +26,11 @@ class Result(NamedTuple):
     def column(self, name: str) -> list[str]:
         return [row[name] for row in self.predictions]
 
+    def pool(self) -> np.ndarray:
+        """As `Truth.pool`. Results that do not say are from when every score was a mean over folds."""
+        fold = np.unique(self.column("fold"), return_inverse=True)[1]
+        return np.zeros_like(fold) if self.metrics["action"].get("folds_averaged") == 1 else fold
+
 
 class Line(NamedTuple):
     name: str
@@ -46,43 +51,49 @@ class Cell(NamedTuple):
 
 def as_markdown(title: str, source: str, lines: Sequence[Line], full: Result) -> str:
     measures = _measures(full)
-    printed = any(line.printed for line in lines)
-    comparable = all(_same_samples(line.result, full) for line in lines if isinstance(line.result, Result))
+    results = [line.result for line in lines if isinstance(line.result, Result)]
+    comparable = all(_same_samples(result, full) for result in results)
+    beside = ["paper"] if any(line.printed for line in lines) else []
+    beside += ["against the full model"] if comparable else ["majority", "Markov"]
     header = [""]
     for head, k in measures:
-        header += [f"{head} {k}" if len(measures) > 2 else k, *["paper"] * printed]
-        header += ["against the full model"] if comparable else ["majority", "Markov"]
+        header += [f"{head} {k}" if len(measures) > 2 else k, *beside]
     rows, notes = [], []
     for line in lines:
         if isinstance(line.result, str):
             rows.append([line.name, "not run"])
             notes.append(f"- {line.name} was not run: {line.result}.")
             continue
-        rows.append([line.name])
+        row = [line.name]
         for cell in _cells(line.result, line.printed, full):
-            rows[-1] += [
-                f"{cell.mean:.2f} ± {cell.spread:.2f}",
-                *[f"{cell.paper:.2f}" if cell.paper else ""] * printed,
-            ]
-            if not comparable:
-                rows[-1] += [f"{cell.majority:.2f}", f"{cell.markov:.2f}"]
-            else:
-                rows[-1] += [
-                    f"{cell.difference:+.2f} [{cell.low:+.2f}, {cell.high:+.2f}]" * (line.result != full)
-                ]
-    for name in ("majority", "markov") if comparable else ():
-        cells = ([f"{getattr(cell, name):.2f}", *[""] * printed, ""] for cell in _cells(full, (), full))
-        rows.append([f"*{name.capitalize()} baseline*", *(text for cell in cells for text in cell)])
+            texts = {"majority": f"{cell.majority:.2f}", "Markov": f"{cell.markov:.2f}"}
+            if cell.paper:
+                texts["paper"] = f"{cell.paper:.2f}"
+            if comparable and line.result != full:
+                texts["against the full model"] = (
+                    f"{cell.difference:+.2f} [{cell.low:+.2f}, {cell.high:+.2f}]"
+                )
+            row += [f"{cell.mean:.2f} ± {cell.spread:.2f}", *(texts.get(column, "") for column in beside)]
+        rows.append(row)
+    if comparable:
+        for name in "majority", "markov":
+            row = [f"*{name.capitalize()} baseline*"]
+            for cell in _cells(full, (), full):
+                row += [f"{getattr(cell, name):.2f}", *("" for _ in beside)]
+            rows.append(row)
     grid = [header, ["---"] * len(header), *(row + [""] * (len(header) - len(row)) for row in rows)]
     models = ", ".join(dict.fromkeys(full.metrics["models"].values())) or "imported features"
+    data = "demo (drawn, not real)" if source == "demo" else source
     about = (
-        f"Data: {source}{' (drawn, not real)' * (source == 'demo')}, {full.metrics['samples']} samples. "
-        f"Models: {models}. Percent, as mean ± standard deviation over rounds, which is seed noise only."
-        + " Differences have a paired 95% interval, bootstrapped by video."
-        * comparable
+        f"Data: {data}, {full.metrics['samples']} samples. Models: {models}. "
+        "Percent, as mean ± standard deviation over rounds, which is seed noise only."
     )
-    table = ["| " + " | ".join(row) + " |" for row in grid]
-    return "\n".join([f"# {title}", "", about, "", *table, *["", *notes] * bool(notes), ""])
+    if comparable:
+        about += " Differences have a paired 95% interval, bootstrapped by video."
+    paragraphs = [f"# {title}", about, "\n".join("| " + " | ".join(row) + " |" for row in grid)]
+    if notes:
+        paragraphs.append("\n".join(notes))
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def as_table(lines: Sequence[Line], full: Result) -> str:
@@ -110,9 +121,9 @@ def _cells(result: Result, printed: tuple[float, ...], full: Result) -> list[Cel
         gap: Sequence[float | None] = None, None, None
         if _same_samples(result, full):
             ours, theirs = (np.array(r.column(f"{head}_{k}"), float) for r in (result, full))
-            fold = np.unique(full.column("fold"), return_inverse=True)[1]
-            interval = paired_interval(ours - theirs, full.column("video"), fold)
-            gap = [round(float(x), 2) for x in (mean_of_means(ours - theirs, fold), *interval)]
+            pool = full.pool()
+            interval = paired_interval(ours - theirs, full.column("video"), pool)
+            gap = [round(float(x), 2) for x in (mean_of_means(ours - theirs, pool), *interval)]
         scores, baseline = result.metrics[head], result.metrics["baseline"]
         baseline = baseline.get(head, baseline)
         paper = printed[n] if printed else None
