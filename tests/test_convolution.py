@@ -6,7 +6,7 @@ from weakant.backbones.backend import Backend
 from weakant.backbones.convolution import Fused
 from weakant.kernels import winograd
 
-RUNTIMES = [Backend.choose("cpu", "float32"), Backend.choose("cpu")]
+BACKENDS = [Backend.choose("cpu", "float32"), Backend.choose("cpu")]
 
 
 def close(ours, expected):
@@ -14,7 +14,7 @@ def close(ours, expected):
     return ours.shape == expected.shape and error < (1e-5 if ours.dtype == torch.float32 else 0.02)
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("activation", ["none", "relu", "swish"])
 @pytest.mark.parametrize(("channels", "kernel", "stride"), [(64, 3, 1), (72, 3, 1), (64, 3, 2), (16, 1, 1)])
 def test_a_fused_convolution_is_the_plain_one_at_any_size(backend, activation, channels, kernel, stride):

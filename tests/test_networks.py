@@ -54,7 +54,7 @@ def torchvision_input(frames, size):
     return v2.Compose(steps)(torch.from_numpy(np.array(frames)[:, 20:200, 60:260]).permute(0, 3, 1, 2))
 
 
-@pytest.mark.parametrize("runtime", [EXACT, FAST])
+@pytest.mark.parametrize("backend", [EXACT, FAST])
 def test_timm_crops_match_timm(frames, backend):
     files = portable("crops")
     theirs = timm.create_model("resnet18", checkpoint_path=files["weights"]).eval()

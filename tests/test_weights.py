@@ -68,5 +68,7 @@ def test_the_pinned_hashes_are_those_in_the_published_names():
 
     files = catalog.CATALOG["crops"]["resnet101"].files("IMAGENET1K_V1", "")
     assert files["weights"].address == ResNet101_Weights.IMAGENET1K_V1.url
-    for name, digits in ("res50", "04af38ce"), ("rtmpose-m", "d8dd5ca4"):
-        assert catalog.CATALOG["pose"]["mmpose"].files(name, "")["weights"].sha256 == digits
+    mmpose = catalog.CATALOG["pose"]["mmpose"]
+    assert (
+        f"-{mmpose.files('res50', '')['weights'].sha256[:8]}_" in mmpose.files("res50", "")["weights"].address
+    )

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
@@ -118,6 +119,18 @@ def fold_batch_norm(network: Module) -> Module:
                 )
                 setattr(parent, name, nn.Identity())
     return network
+
+
+def read_tensors(files: dict[str, Path]) -> dict[str, torch.Tensor]:
+    """The tensors in a model's weights, or in all their shards. Nothing in the files is run."""
+    shards = [path for key, path in files.items() if key.startswith("shard ")]
+    tensors = {}
+    for path in shards or [files["weights"]]:
+        if path.suffix == ".safetensors":
+            tensors |= load_file(path)
+        else:
+            tensors |= torch.load(path, "cpu", weights_only=True)
+    return tensors
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What each kind of pretrained network takes and gives. Library types stop at the adapters.
 
-An adapter is a module with `load(files, runtime, **settings)`, which returns one of these.
+An adapter is a module with `load(files, backend, **settings)`, which returns one of these.
 """
 
 from collections.abc import Sequence
@@ -43,6 +43,19 @@ class Detector(Protocol):
 class CropNetwork(Protocol):
     def __call__(self, crops: Sequence[np.ndarray]) -> np.ndarray:
         """float32[N, D] for RGB crops uint8[S, S, 3]."""
+
+
+class SceneEncoder(Protocol):
+    @property
+    def takes_clips(self) -> bool:
+        """An image encoder does not, and is given clips of one frame."""
+
+    @property
+    def clip_frames(self) -> int | None:
+        """Set if the model only works with that many frames."""
+
+    def __call__(self, clips: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+        """float32[N, D] for clips of RGB frames uint8[H, W, 3], at the video's own size."""
 
 
 class PoseEstimator(Protocol):

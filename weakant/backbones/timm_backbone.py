@@ -6,25 +6,24 @@ from typing import Any
 
 import numpy as np
 import timm
-from safetensors.torch import load_file
 
 from weakant.backbones import residual
-from weakant.backbones.backend import Backend, loading
+from weakant.backbones.backend import Backend, loading, read_tensors
+from weakant.backbones.configs import read_config
 from weakant.backbones.roles import CropNetwork
-from weakant.files import read_json
 
 
 def build(files: dict[str, Path]) -> Any:
     """The pretrained network without its classifier."""
     with loading(files["weights"], "a timm model"):
-        config = read_json(files["config"])
+        config = read_config(files["config"])
         network: Any = timm.create_model(
             config["architecture"],
             pretrained_cfg=config["pretrained_cfg"],
             num_classes=config["num_classes"],
             **config.get("model_args", {}),
         )
-        network.load_state_dict(load_file(files["weights"]))
+        network.load_state_dict(read_tensors(files))
     network.reset_classifier(0)
     return residual.fuse(network) if isinstance(network, timm.models.ResNet) else network
 

@@ -26,6 +26,7 @@ class Download:
     download: Callable[[Path], None]
     sha256: str = ""  # or as many leading digits as are known
     git_blob: str = ""
+    cached: Callable[[], Path | None] = lambda: None  # a copy that another program has fetched
 
     @property
     def path(self) -> Path:
@@ -39,23 +40,38 @@ class Download:
         return memoized("whole", path, _is_whole)
 
 
+Files = dict[str, Download | Path]
+
+
+def present(file: Download | Path) -> Path:
+    """A published file, fetched if need be, or a file of the user's."""
+    if isinstance(file, Download):
+        return fetch(file)
+    if not file.is_file():
+        raise WeakantError(f"{file} is not a file")
+    return file
+
+
 def fetch(file: Download) -> Path:
     """The verified local copy of `file`, downloaded if it is missing or damaged."""
     if file.path.is_file() and file.matches(file.path):
         return file.path
     file.path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.path.parent / ".lock"):
-        present = file.path.is_file()
-        if present and file.matches(file.path):  # another process has just fetched it
+        exists = file.path.is_file()
+        if exists and file.matches(file.path):  # another process has just fetched it
             return file.path
-        print(f"fetching {file.address}", file=sys.stderr)
         try:
             with replacing(file.path) as draft:
-                file.download(draft)
+                if (copy := file.cached()) and file.matches(copy):
+                    shutil.copyfile(copy, draft)
+                else:
+                    print(f"fetching {file.address}", file=sys.stderr)
+                    file.download(draft)
                 if not file.matches(draft):
                     raise WeakantError("what arrived is not the expected file")
         except Exception as error:  # each client library has failures of its own
-            damaged = f"{file.path} is damaged or another file, and " if present else ""
+            damaged = f"{file.path} is damaged or another file, and " if exists else ""
             raise WeakantError(
                 f"{damaged}{file.address} could not be fetched ({' '.join(str(error).split())[:200]}).\n"
                 f"  Download it elsewhere and put it in {file.path.parent} as {file.path.name}"
@@ -82,15 +98,24 @@ def at_url(url: str, folder: str, *, sha256: str = "", git_blob: str = "") -> Do
     return Download(f"{folder}/{url.rsplit('/', 1)[1]}", url, download, sha256, git_blob)
 
 
-def on_hub(repository: str, name: str, *, sha256: str = "") -> Download:
+def on_hub(repository: str, name: str, *, revision: str = "main", sha256: str = "") -> Download:
+    def cached() -> Path | None:
+        from huggingface_hub import try_to_load_from_cache
+
+        # With a hash to check, a copy from a later commit may do as well.
+        found = (try_to_load_from_cache(repository, name, revision=each) for each in (revision, "main"))
+        return next((Path(path) for path in found if isinstance(path, str)), None)
+
     def download(target: Path) -> None:
         from huggingface_hub import hf_hub_download
 
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            shutil.move(hf_hub_download(repository, name, local_dir=folder), target)
+            # Forced, or the client would hand over a damaged copy from its cache.
+            path = hf_hub_download(repository, name, revision=revision, local_dir=folder, force_download=True)
+            shutil.move(path, target)
 
-    address = f"https://huggingface.co/{repository}/resolve/main/{name}"
-    return Download(f"{repository}/{name}", address, download, sha256)
+    address = f"https://huggingface.co/{repository}/resolve/{revision}/{name}"
+    return Download(f"{repository}/{name}", address, download, sha256, cached=cached)
 
 
 def in_wheel(requirement: str, member: str, folder: str, *, sha256: str) -> Download:
