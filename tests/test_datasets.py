@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from tests.support import miniatures
@@ -7,6 +8,7 @@ from tests.support.projects import run, settings
 from weakant import WeakantError
 from weakant.datasets import epic
 from weakant.datasets.sources import read_annotations, read_with_media
+from weakant.scaffold import presets
 from weakant.video.source import probe
 
 
@@ -124,3 +126,77 @@ def test_epics_tars_are_found_where_its_download_script_puts_them(tmp_path):
         path.touch()
         path.with_name("P01_101.tar").touch()  # at 50 frames a second, so it would be misread
     assert epic.find_files(tmp_path) == ({}, {"P01_01": paths[0]}, {"P01_01": paths[1]})
+
+
+SALADS = ["cut_tomato", "peel_cucumber", "add_vinegar", "serve_salad_onto_plate"]
+GTEA = ["take", "open", "pour", "close", "shake", "scoop", "stir", "put", "fold", "spread"]
+BREAKFAST = ["SIL", "pour_cereals", "crack_egg", "take_bowl", "add_teabag"]
+
+
+def without_videos(root, classes, size=2048):
+    """Two videos, each with 60 rows of the first class and 60 of the second."""
+    miniatures.write_lines(root / "mapping.txt", [f"{n} {name}" for n, name in enumerate(classes)])
+    (root / "features").mkdir()
+    for video in "train", "test":
+        miniatures.write_lines(root / f"groundTruth/{video}.txt", [classes[0]] * 60 + [classes[1]] * 60)
+        miniatures.write_lines(root / f"splits/{video}.split1.bundle", [f"{video}.txt"])
+        np.save(root / f"features/{video}.npy", np.zeros((size, 120), np.float16))
+    return root
+
+
+def new_values(root):
+    return presets.flatten(settings().model_dump()) | presets.for_new_project(
+        presets.Source("mstcn", root=root), None, root
+    )
+
+
+@pytest.mark.parametrize(
+    ("classes", "size", "rate", "ahead_s"),
+    [(SALADS, 2048, 30, 1 / 3), (GTEA, 2048, 15, 2 / 3), (BREAKFAST, 2048, 15, 2 / 3), (SALADS, 64, 30, 0)],
+)
+def test_a_published_dataset_is_known_by_its_classes(tmp_path, classes, size, rate, ahead_s):
+    values = new_values(without_videos(tmp_path, classes, size))
+    assert values["data", "label_rate"] == rate
+    assert values["data", "features_ahead_s"] == pytest.approx(ahead_s, abs=1e-3)
+    dataset = read_annotations(of("mstcn", tmp_path), tmp_path)  # as a project that never set the rate
+    assert dataset.segments[1][1:3] == (60 / rate, 120 / rate)
+    assert f"Assumed {rate} rows of labels a second, as in the published" in dataset.notes[0]
+
+
+def test_the_users_label_rate_wins_and_stays(tmp_path):
+    one, two = (without_videos(tmp_path / name, SALADS) for name in ("one", "two"))
+    dataset = read_annotations(of("mstcn", one, label_rate=3, features_ahead_s=1), tmp_path)
+    assert (dataset.segments[1].start, dataset.notes) == (20, [])
+    values = new_values(one) | {("data", "label_rate"): 3}
+    assert ("data", "label_rate") not in presets.for_switch(
+        values, presets.Source("mstcn", root=two), None, one
+    )
+    other = presets.Source("mstcn", root=without_videos(tmp_path / "other", ["kick", "punch"]))
+    changes = presets.for_switch(values, other, None, one)
+    assert (changes["data", "label_rate"], changes["data", "features_ahead_s"]) == (None, 0)
+
+
+def test_init_says_what_it_assumed_of_an_unknown_dataset(tmp_path):
+    without_videos(tmp_path / "data", ["kick", "punch"])
+    output = run(tmp_path, "weakant", "init", "project", "--preset", "mstcn", "--root", "data")
+    assert "Assumed 15 rows of labels a second" in output
+    assert "lasts 8 s" in output
+    assert "set data.features_ahead_s" in output
+
+
+def test_a_bundle_that_lists_absent_labels_names_them(tmp_path):
+    without_videos(tmp_path, GTEA)
+    miniatures.write_lines(tmp_path / "splits/test.split1.bundle", ["test.txt", "gone.txt"])
+    with pytest.raises(WeakantError, match=r"test\.split1\.bundle lists gone\.txt"):
+        read_annotations(of("mstcn", tmp_path), tmp_path)
+    assert "gone" in read_annotations(of("mstcn", tmp_path, partial=True), tmp_path).notes[-1]
+
+
+def test_partial_passes_over_a_bad_row_only_if_its_video_is_absent(tmp_path):
+    table = miniatures.mpii(tmp_path) / "detectionGroundtruth-1-0.csv"
+    params = of("mpii", tmp_path, partial=True)
+    table.write_text(table.read_text() + "16,s16-d01-cam-002,x,9,2,cut\n")
+    assert read_with_media(params, tmp_path, probe)[1]["missing_videos"] == 5
+    table.write_text(table.read_text() + "8,s08-d01-cam-002,x,9,2,cut\n")
+    with pytest.raises(WeakantError, match=r":\n  row 25: start .* \(video s08-d01-cam-002\)$"):
+        read_with_media(params, tmp_path, probe)

@@ -1,14 +1,17 @@
 import csv
 import datetime
 import io
+import json
 
+import cv2
+import numpy as np
 import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import numbered
-from tests.support.projects import settings
+from tests.support.projects import run, settings
 from weakant import WeakantError
 from weakant.datasets import cells
 from weakant.datasets.sources import read_annotations, read_with_media
@@ -137,23 +140,23 @@ a,1,0.5,x,s1,train
 
 gone,0,1,x,s1,train
 a,0,1,,s1,train
-a,0,3.1,x,s1,train
+a,0,4.1,x,s1,train
 a,1,2,y,s1,test
 """
     with pytest.raises(WeakantError) as raised:
         read_with_videos(tmp_path, table, "a.mp4")
     faults = [line.strip() for line in str(raised.value).splitlines()[1:]]
     assert sorted(faults) == [
-        "row 2: stop (0.5) is not after start (1)",
+        "row 2: stop (0.5) is not after start (1) (video a)",
         f"row 4: there is no video 'gone' in {tmp_path / 'videos'}",
-        "row 5: the label is empty",
-        "row 6: 0 to 3.1 s runs past the end of a, which lasts 2 s",
+        "row 5: the label is empty (video a)",
+        "row 6: 0 to 4.1 s runs past the end of a, which lasts 2 s",
         "row 7: subject 's1' is in test, but also in train (row 6)",
     ]
 
 
 def test_a_short_overrun_is_clamped_and_counted(tmp_path):
-    dataset, counts = read_with_videos(tmp_path, LINES[0] + "a,0,1,x\na,1,3,y\n", "a.mp4")
+    dataset, counts = read_with_videos(tmp_path, LINES[0] + "a,0,1,x\na,1,4,y\n", "a.mp4")
     assert [segment.stop for segment in dataset.segments] == [1, 2]
     assert counts["clamped_segments"] == 1
 
@@ -166,3 +169,44 @@ def test_videos_are_found_however_the_table_names_them(tmp_path):
     assert sorted(dataset.media) == ["c.v2", "d.mkv", "d.mp4", "day1/Küche 1", "day2/b"]
     with pytest.raises(WeakantError, match=r"'d' could be d\.mkv or d\.mp4"):
         read_with_videos(tmp_path, LINES[0] + "d,0,1,x\n")
+
+
+@pytest.mark.parametrize("cell_format", ["h:mm", "hh:mm", "[h]:mm", "h:mm AM/PM"])
+def test_a_time_that_a_spreadsheet_took_for_hours_is_named(tmp_path, cell_format):
+    book = openpyxl.Workbook()
+    book.active.append(["video", "start", "stop", "label"])
+    book.active.append(["a", datetime.time(0, 0), datetime.time(0, 10), "x"])
+    book.active["B2"].number_format = book.active["C2"].number_format = cell_format
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(WeakantError, match=r":\n  row 2: stop 0:10 is in a cell formatted as hours.*0:00:10"):
+        read_annotations(settings({"data.segments": "t.xlsx"}), tmp_path)
+
+
+def test_two_people_may_do_the_same_at_once(tmp_path):
+    assert len(read(tmp_path, "video,start,stop,label,subject\na,0,1,x,ann\na,0,1,x,bo\n")) == 2
+
+
+def test_partial_passes_over_the_bad_rows_of_absent_videos(tmp_path):
+    numbered.write(tmp_path / "videos/a.mp4", 20, 10)
+    (tmp_path / "t.csv").write_text(LINES[0] + "a,0,1,x\na,1,3,y\ngone,2,1,x\nlost,0,1,x\n")
+    command = "weakant", "samples", "--videos", "videos", "--segments", "t.csv", "--json"
+    assert "row 4: stop (1) is not after start (2) (video gone)" in run(tmp_path, *command, fails=True)
+    found = json.loads(run(tmp_path, *command, "--partial"))
+    assert [found[name] for name in ("segments", "missing_videos", "clamped_segments")] == [2, 2, 1]
+
+
+def test_any_video_and_a_folder_of_images_are_found(tmp_path):
+    videos = tmp_path / "videos"
+    for name in "odd.mp4", "copy.mp4":
+        numbered.write(videos / name, 20, 10)
+    (videos / "odd.mp4").rename(videos / "odd.lrv")
+    for name in "odd.txt", "odd.bin", "copy.h264":
+        (videos / name).write_text("notes")
+    for name in "frames", "copy":
+        (videos / name).mkdir()
+        for n in range(6):
+            cv2.imwrite(str(videos / name / f"{n}.png"), np.zeros((32, 32, 3), np.uint8))
+    (tmp_path / "t.csv").write_text(LINES[0] + "odd,0,1,x\ncopy,0,1,x\nframes,0,1,x\n")
+    dataset, _ = read_with_media(PARAMS, tmp_path, lambda path: (2, 10))
+    found = {name: media.video.name for name, media in dataset.media.items()}
+    assert found == {"odd": "odd.lrv", "copy": "copy.mp4", "frames": "frames"}

@@ -18,6 +18,9 @@ def init(
     folder: Annotated[Path, Argument(help="Where to make it.", metavar="DIR")],
     videos: options.Videos = None,
     segments: options.Segments = None,
+    tier: options.Tier = None,
+    columns: options.Columns = None,
+    fps: options.Fps = None,
     preset: options.Preset = None,
     root: options.Root = None,
     partial: options.Partial = False,
@@ -27,7 +30,7 @@ def init(
     from weakant import params
     from weakant.scaffold import create, presets
 
-    source = options.source(videos, segments, preset, root, partial) or presets.Source()
+    source = options.source(videos, segments, preset, root, partial, tier, columns, fps) or presets.Source()
     values = presets.for_new_project(source, models, folder)
     settings = params.check(presets.nest(values))
     summary = _summary(settings, folder.resolve())
@@ -42,6 +45,9 @@ def init(
 def use(
     videos: options.Videos = None,
     segments: options.Segments = None,
+    tier: options.Tier = None,
+    columns: options.Columns = None,
+    fps: options.Fps = None,
     preset: options.Preset = None,
     root: options.Root = None,
     partial: options.Partial = False,
@@ -53,7 +59,7 @@ def use(
     from weakant.pipeline.project import current
     from weakant.scaffold import presets
 
-    source = options.source(videos, segments, preset, root, partial)
+    source = options.source(videos, segments, preset, root, partial, tier, columns, fps)
     if not (source or models):
         raise WeakantError("give --videos and --segments, --preset, or --models; see: weakant use --help")
     project = current()
@@ -74,10 +80,12 @@ def _summary(settings: "Params", folder: Path) -> str:
     from weakant.pipeline.project import Project
 
     if settings.data.source != "table":  # a download may still be under way
-        segments = read_annotations(settings, folder).segments
+        dataset = read_annotations(settings, folder)
     elif settings.data.videos:
-        segments = ingest.read(Project(folder, folder, settings))[0].segments
+        dataset = ingest.read(Project(folder, folder, settings))[0]
     else:
         raise WeakantError("--segments needs --videos DIR, the folder that holds the videos")
-    videos, classes = {s.video for s in segments}, {s.label for s in segments}
-    return f"{len(segments):,} segments of {len(classes):,} classes in {len(videos):,} videos."
+    labelled = [segment for segment in dataset.segments if segment.label]
+    videos, classes = {s.video for s in labelled}, {s.label for s in labelled}
+    size = f"{len(labelled):,} segments of {len(classes):,} classes in {len(videos):,} videos."
+    return "\n".join([size, *dataset.remarks()])

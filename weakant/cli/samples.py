@@ -13,34 +13,41 @@ from weakant.errors import WeakantError
 def samples(
     videos: options.Videos = None,
     segments: options.Segments = None,
+    tier: options.Tier = None,
+    columns: options.Columns = None,
+    fps: options.Fps = None,
     preset: options.Preset = None,
     root: options.Root = None,
+    partial: options.Partial = False,
     target: Annotated[
         Literal["next", "next_different"] | None, Option(help="Default: the source's own.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
     as_csv: Annotated[bool, Option("--csv", help="Print every sample.")] = False,
 ) -> None:
-    """Show what would be learned, and the baselines, from annotations alone.
+    """Show what would be learned, and the baselines. It needs only the annotations.
 
     With no source of data: this project's, or outside a project the demo's.
     """
     from weakant import params
-    from weakant.datasets.sources import read_annotations
+    from weakant.datasets.sources import preview
     from weakant.evaluation import metrics, spreadsheet
     from weakant.pipeline import project
     from weakant.scaffold import presets
 
     if as_json and as_csv:
         raise WeakantError("give either --json or --csv")
-    source, folder = options.source(videos, segments, preset, root), project.find_folder()
+    source = options.source(videos, segments, preset, root, tier=tier, columns=columns, fps=fps)
+    folder = project.find_folder()
     if folder and not source:
         values = params.load(folder / "params.yaml").model_dump()
     else:
         folder = Path.cwd()
         values = presets.nest(presets.for_new_project(source or presets.Source(), None, folder))
+    if partial:
+        values["data"]["partial"] = True
     settings = params.check(values, {"task": {"target": target}} if target else {})
-    dataset = read_annotations(settings, folder)
+    dataset = preview(settings, folder)
     truth, found = metrics.Truth.of(dataset, settings.task), dataset.segments
     learned = [seen for seen in truth.seen if seen.target >= 0]
 
@@ -59,7 +66,8 @@ def samples(
     trainable = truth.folds and all(len(fold.train) for fold in truth.folds)
     baseline = metrics.score_baselines(truth) if trainable else None
     if as_json:
-        print(json.dumps({**counts, "target": settings.task.target, "baseline": baseline}, indent=2))
+        summary = {**counts, **dataset.counts, "target": settings.task.target, "baseline": baseline}
+        print(json.dumps(summary | {"notes": dataset.notes}, indent=2))
         return
     for name, count in counts.items():
         print(f"{name:<10}{count:>8,}")
@@ -68,3 +76,5 @@ def samples(
     )
     for name, scores in (baseline or {}).items():
         print(f"{name:<10}{scores['top1']:>8.1f}{scores['top5']:>8.1f}")
+    if remarks := dataset.remarks():
+        print("", *remarks, sep="\n")

@@ -17,6 +17,7 @@ from weakant.errors import WeakantError
 MAX_ROWS, MAX_BYTES, MAX_COLUMNS = 1_000_000, 200_000_000, 1024
 _HEADER_WITHIN = 30  # rows; above it there may be a title and notes
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_HOURS_AND_MINUTES = re.compile(r"[^s]*h[^s]*", re.IGNORECASE)  # a cell format without seconds
 
 
 class Row(NamedTuple):
@@ -128,12 +129,18 @@ def _sheets(path: Path) -> Iterator[Iterator[list[str]]]:
         raise WeakantError(f"{path} is not an .xlsx workbook; save it again as .xlsx or CSV") from None
     for sheet in book.worksheets:
         sheet.reset_dimensions()
-        yield ([_shown(cell) for cell in row[:MAX_COLUMNS]] for row in sheet.iter_rows(values_only=True))
+        yield ([_shown(cell) for cell in row[:MAX_COLUMNS]] for row in sheet.iter_rows())
 
 
 def _shown(cell: Any) -> str:
-    if isinstance(cell, datetime.timedelta):
-        cell = cell.total_seconds()
-    if isinstance(cell, float):
-        return f"{cell:.6f}" if cell % 1 else f"{cell:.0f}"
-    return "" if cell is None else str(cell)
+    value = cell.value
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
+        if value and _HOURS_AND_MINUTES.fullmatch(cell.number_format):
+            # Typed as 0:10, and stored as ten minutes. `times.seconds` knows this form, and refuses it.
+            return f"{value // 3600:.0f}:{value // 60 % 60:02.0f} (h:mm)"
+    if isinstance(value, float):
+        return f"{value:.6f}" if value % 1 else f"{value:.0f}"
+    return "" if value is None else str(value)

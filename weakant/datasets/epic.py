@@ -82,7 +82,7 @@ def _segments(request: Request, path: Path, split: str, names: list[dict[int, st
             verb, noun = map(row.whole, ("verb_class", "noun_class")) if names else (-1, -1)
             start, stop = (times.seconds(cells[f"{end}_timestamp"], {"."}) for end in ("start", "stop"))
         except ValueError as error:
-            request.faults.append(f"{path.name}, row {number}: {error}")
+            request.fault_in(cells["video_id"], f"{path.name}, row {number}: {error}")
             continue
         label = f"{names[0].get(verb, verb)} {names[1].get(noun, noun)}" if names else ""
         video, subject, uid = cells["video_id"], cells["participant_id"], cells["uid"]

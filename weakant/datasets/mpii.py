@@ -3,7 +3,7 @@
 from weakant.datasets.cells import read_headless
 from weakant.datasets.folder import Folder
 from weakant.datasets.records import Dataset, Media, Request, Segment, Split
-from weakant.errors import WeakantError, refuse
+from weakant.errors import WeakantError
 
 _RATE = 29.4  # only until a video is there to give its own
 _BACKGROUND = 1
@@ -17,24 +17,24 @@ def read(request: Request) -> Dataset:
     segments, media, rates = [], {}, {}
     for row in read_headless(path, _COLUMNS):
         video, name = row.cells["video"], row.cells["class_name"].replace("\\&", "&")
+        if video not in rates:
+            rates[video] = _RATE
+            if request.probe and folder and (file := request.video(folder, video)):
+                media[video], rates[video] = Media(file), request.probe(file)[1]
         try:
             subject, first, last, label = map(row.whole, ("subject", "start", "end", "class_id"))
             if row.overflow or not (video and name):
                 raise ValueError(f"expected {','.join(_COLUMNS)}")
         except ValueError as error:
-            request.faults.append(f"row {row.number}: {error}")
+            request.fault_in(video, f"row {row.number}: {error}")
             continue
-        if video not in rates:
-            rates[video] = _RATE
-            if request.probe and folder and (file := request.video(folder, video)):
-                media[video], rates[video] = Media(file), request.probe(file)[1]
         start, stop = (first - 1) / rates[video], last / rates[video]  # from 1, the end inclusive
         name = name if data.background or label != _BACKGROUND else ""
         segments.append(Segment(video, start, stop, name, str(subject), row=row.number))
 
-    refuse(f"cannot use {path}", request.faults)
     subjects = {segment.video: int(segment.subject) for segment in segments}
     if unknown := set(data.test_subjects) - set(subjects.values()):
+        request.refuse(path)  # a faulty row may be why
         known = sorted(set(subjects.values()))
         raise WeakantError(f"data.test_subjects: {path} has no subject {min(unknown)}, only {known}")
     splits = [

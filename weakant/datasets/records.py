@@ -1,5 +1,6 @@
 """The record that every dataset is read into, and what its reader is given."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from weakant.datasets.folder import Folder
-from weakant.errors import WeakantError
+from weakant.errors import WeakantError, refuse
 from weakant.params import Params
 
 Probe = Callable[[Path], tuple[float, float]]  # a video's duration in seconds, and its frame rate
@@ -16,7 +17,7 @@ Probe = Callable[[Path], tuple[float, float]]  # a video's duration in seconds, 
 
 class Segment(NamedTuple):
     video: str
-    start: float  # seconds from the video's first frame
+    start: float  # seconds, as a player shows them
     stop: float
     label: str  # empty in a challenge's test set, and for background that is not to count
     subject: str = ""
@@ -78,9 +79,16 @@ class Dataset:
     media: dict[str, Media] = field(default_factory=dict)
     origin: str = ""  # the annotation file, for messages
     absent: list[Segment] = field(default_factory=list)  # a challenge's, whose videos are missing
+    counts: dict[str, int] = field(default_factory=dict)  # of what was left out or cut
+    notes: list[str] = field(default_factory=list)  # what was assumed, in sentences for the user
 
     def __post_init__(self) -> None:
         self.segments = sorted(self.segments)
+
+    def remarks(self) -> list[str]:
+        """What was left out, cut or assumed, as lines to print."""
+        counted = [f"{name.replace('_', ' ').capitalize()}: {n:,}" for name, n in self.counts.items() if n]
+        return counted + self.notes
 
     def to_json(self) -> dict[str, Any]:
         """Without file names and row numbers, which must not cause a rerun."""
@@ -93,6 +101,11 @@ class Dataset:
         return cls(segments, [Split(*s) for s in saved["splits"]], saved["subsets"], absent=absent)
 
 
+def find_below(root: Path, name: str) -> Path | None:
+    """A file or folder of a download, in `root` or up to two folders below it."""
+    return next((p for up in ("", "*/", "*/*/") for p in sorted(root.glob(up + name))), None)
+
+
 @dataclass
 class Request:
     """What a reader works from. It notes faults rather than raising, so that all are told at once."""
@@ -100,7 +113,27 @@ class Request:
     params: Params
     base: Path  # what relative paths start from
     probe: Probe | None = None  # None: read the annotations alone
+    keep_missing: bool = False  # the segments of a video that is not found stay in the dataset
     faults: list[str] = field(default_factory=list)
+    # These count only if the video is used: `data.partial` drops those of a video that is absent.
+    video_faults: dict[str, list[str]] = field(default_factory=dict)
+    reported_missing: set[str] = field(default_factory=set)  # videos whose absence is already a fault
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def needs_videos(self) -> bool:
+        return not (self.keep_missing or self.params.data.partial)
+
+    def fault_in(self, video: str, fault: str) -> None:
+        if video:
+            self.video_faults.setdefault(video, []).append(f"{fault} (video {video})")
+        else:
+            self.faults.append(fault)
+
+    def refuse(self, origin: str | Path) -> None:
+        """Raise one error with all the faults, if there are any."""
+        in_videos = [fault for faults in self.video_faults.values() for fault in faults]
+        refuse(f"cannot use {origin}", self.faults + in_videos)
 
     def path(self, key: str) -> Path:
         """The file or folder that the parameter `data.<key>` names."""
@@ -108,14 +141,14 @@ class Request:
         if value is None:
             raise WeakantError(f"data.{key} is not set, but data.source {self.params.data.source} needs it")
         path = self.base / Path(value).expanduser()
-        if not (path.is_file() if key == "segments" else path.is_dir()):
-            raise WeakantError(f"data.{key}: there is no {'file' if key == 'segments' else 'folder'} {path}")
+        if key == "segments" and not path.exists():
+            raise WeakantError(f"data.segments: there is no file or folder {path}")
+        if key != "segments" and not path.is_dir():
+            raise WeakantError(f"data.{key}: there is no folder {path}")
         return path
 
     def find(self, name: str) -> Path | None:
-        """A file or folder of a download, in `data.root` or up to two folders below it."""
-        root = self.path("root")
-        return next((p for up in ("", "*/", "*/*/") for p in sorted(root.glob(up + name))), None)
+        return find_below(self.path("root"), name)
 
     def video(self, folder: Folder, *names: str) -> Path | None:
         """The one video that goes by the first of these names that any does."""

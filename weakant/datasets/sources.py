@@ -1,12 +1,14 @@
 """Read whichever dataset the parameters name, and check it against its videos."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from weakant.datasets.records import Dataset, Media, Probe, Request
-from weakant.errors import WeakantError, refuse
+from weakant.errors import WeakantError
 from weakant.params import Params
+from weakant.video import source
 
 READERS = {  # a module of weakant, and its function from a Request to a Dataset
     "table": "datasets.table:read",
@@ -16,30 +18,55 @@ READERS = {  # a module of weakant, and its function from a Request to a Dataset
     "epic100": "datasets.epic:read_100",
     "mstcn": "datasets.mstcn:read",
 }
-MAX_OVERRUN_S = 1.0
+MAX_OVERRUN_S = 2.0
 
 
 def read_annotations(params: Params, base: Path) -> Dataset:
     """The segments alone. No video is looked for."""
     request = Request(params, base)
-    return _checked(_read(request), request)
+    dataset = _read(request)
+    if params.data.partial:  # a faulty row counts once its video is known to be there
+        dataset.segments = [s for s in dataset.segments if s.video not in request.video_faults]
+        request.counts["faulty_videos"] = len(request.video_faults)
+        request.video_faults.clear()
+    return _checked(dataset, request)
 
 
 def read_with_media(params: Params, base: Path, probe: Probe) -> tuple[Dataset, dict[str, int]]:
-    """The segments whose files are all there and readable, and counts of what was adjusted."""
-    request = Request(params, base, probe)
+    """The segments whose files are all there and readable, and counts of what was left out or cut."""
+    dataset = _with_media(Request(params, base, probe))
+    return dataset, dataset.counts
+
+
+def preview(params: Params, base: Path) -> Dataset:
+    """The segments as a run would use them, as far as that can be told while videos may be missing."""
+    data = params.data
+    if data.partial or (
+        data.source == "table" and data.videos and (base / data.videos).expanduser().is_dir()
+    ):
+        probe = partial(source.probe, fps=data.fps)
+        return _with_media(Request(params, base, probe, keep_missing=not data.partial))
+    return read_annotations(params, base)
+
+
+def _with_media(request: Request) -> Dataset:
+    assert request.probe
     dataset = _read(request)
-    videos = dict.fromkeys(segment.video for segment in dataset.segments)
+    videos = dict.fromkeys([*(segment.video for segment in dataset.segments), *request.video_faults])
     media, durations = {}, {}
     for video in videos:
         files, lacking = _needed(dataset.media.get(video, Media()), video, request)
         if lacking:
-            if not params.data.partial:
+            if request.params.data.partial:
+                request.video_faults.pop(video, None)
+            elif request.keep_missing:
+                durations[video] = float("inf")
+            elif video not in request.video_faults and video not in request.reported_missing:
                 request.faults.append(f"{video}: {lacking} (data.partial: true would leave it out)")
             continue
         try:
             if files.video:
-                files.duration_s, rate = probe(files.video)
+                files.duration_s, rate = request.probe(files.video)
                 files.features_rate = files.features_rate or rate
             media[video], durations[video] = files, files.duration_s or float("inf")
         except WeakantError as error:
@@ -57,22 +84,23 @@ def read_with_media(params: Params, base: Path, probe: Probe) -> tuple[Dataset, 
             clamped += segment.stop > end + 1e-3
             segments.append(segment._replace(stop=min(segment.stop, round(end, 6))))
     absent = [s for s in dataset.segments if s.uid and not s.label and s.video not in media]
-    dataset = replace(dataset, segments=segments, media=media, absent=absent)
     counts = {"clamped_segments": clamped, "missing_videos": len(videos) - len(media)}
-    return _checked(dataset, request), counts
+    return _checked(replace(dataset, segments=segments, media=media, absent=absent, counts=counts), request)
 
 
 def _read(request: Request) -> Dataset:
-    source = request.params.data.source
-    if source not in READERS:
-        raise WeakantError(f"data.source: {source!r} should be one of: {', '.join(READERS)}")
-    return resolve_name(f"weakant.{READERS[source]}")(request)
+    name = request.params.data.source
+    if name not in READERS:
+        raise WeakantError(f"data.source: {name!r} should be one of: {', '.join(READERS)}")
+    return resolve_name(f"weakant.{READERS[name]}")(request)
 
 
 def _checked(dataset: Dataset, request: Request) -> Dataset:
-    refuse(f"cannot use {dataset.origin}", request.faults)
+    request.refuse(dataset.origin)
     if not dataset.segments:
-        raise WeakantError(f"{dataset.origin} has no segments" + " with videos" * bool(request.probe))
+        which = "segments with videos" if request.probe else "segments"
+        raise WeakantError(f"{dataset.origin} has no {which}")
+    dataset.counts |= {name: count for name, count in request.counts.items() if count}
     return dataset
 
 

@@ -46,16 +46,21 @@ def read(request: Request) -> Dataset:
         else:
             video = segment.video
             if found:
-                faults.append(f"{name!r} could be {' or '.join(found)}; write one of those")
-            elif name and not request.params.data.partial:
-                faults.append(f"there is no video {name!r} in {folder.root}")
-        request.faults += [f"row {row.number}: {fault}" for fault in faults]
+                request.faults.append(
+                    f"row {row.number}: {name!r} could be {' or '.join(found)}; write one of those"
+                )
+            elif name and request.needs_videos and video not in request.reported_missing:
+                request.reported_missing.add(video)
+                request.faults.append(f"row {row.number}: there is no video {name!r} in {folder.root}")
+        for fault in faults:
+            request.fault_in(video, f"row {row.number}: {fault}")
         if not faults:
             segment = segment._replace(video=video)
             first = segments.setdefault(segment[:5], segment)  # a repeated row counts once
             if first[:-1] != segment[:-1]:
-                request.faults.append(f"row {row.number}: repeats row {first.row} with another split")
-    request.faults += _subjects_in_two_splits(list(segments.values()))
+                request.fault_in(video, f"row {row.number}: repeats row {first.row} with another split")
+    used = [s for s in segments.values() if s.video in media or folder is None or request.keep_missing]
+    request.faults += _subjects_in_two_splits(used)
     return Dataset(list(segments.values()), media=media, origin=str(path))
 
 

@@ -16,6 +16,12 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
 
 def seconds(text: str, marks: set[str]) -> float:
     """Parse one time, given the `decimal_marks` of its table. Raises ValueError with the reason."""
+    if typed := re.fullmatch(r"(\d+):(\d\d) \(h:mm\)", text):
+        first, second = typed.groups()
+        raise ValueError(
+            f"{first}:{second} is in a cell formatted as hours and minutes, but may mean minutes and "
+            f"seconds; type 0:{first:0>2}:{second} for minutes and seconds, or {first}:{second}:00 for hours"
+        )
     number = re.sub(r"\s*s(ec(ond)?s?)?$", "", text.lower())
     number = re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", number)  # noqa: RUF001
     if grouped := _GROUPED.fullmatch(number):
