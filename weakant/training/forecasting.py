@@ -1,0 +1,206 @@
+"""Train the forecaster over folds and rounds, and run it along each fold's test videos."""
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from weakant.datasets import folds, task
+from weakant.datasets.grid import Grid, steps_until
+from weakant.datasets.records import Action, Dataset, actions_of
+from weakant.errors import WeakantError
+from weakant.model.forecaster import Forecaster
+from weakant.model.layers import Features
+from weakant.model.reasoner import MEMBERS
+from weakant.params import Params
+from weakant.training import reasoning, recognising
+from weakant.training.cross_validation import _top
+from weakant.training.fitting import Epoch
+from weakant.training.lessons import Lessons, chunks
+from weakant.training.order import count_order
+from weakant.training.stretches import Stretch, training_stretches
+
+
+@torch.no_grad()
+def fit(
+    params: Params,
+    features: Features,
+    actions: Sequence[Action],
+    stretches: Sequence[Stretch],
+    step_s: float,
+    seed: int,
+) -> tuple[Forecaster, list[Epoch]]:
+    """A forecaster of the actions that occur in `stretches`, and the learning curve of its next action."""
+    if not any((stretch.labels.next >= 0).any() for stretch in stretches):
+        raise WeakantError(
+            "no step of the training split has a next action; "
+            f"lower timeline.step_s, which is {step_s:g}, or add segments"
+        )
+    torch.manual_seed(seed)
+    occurring = np.concatenate([(s.labels.current, s.labels.next) for s in stretches], axis=None)
+    known = np.setdiff1d(occurring, [-1, len(actions)])
+    own = np.full(len(actions) + 2, -1)
+    own[[*known, len(actions)]] = np.arange(len(known) + 1)
+    stretches = [
+        replace(s, labels=replace(s.labels, current=own[s.labels.current], next=own[s.labels.next]))
+        for s in stretches
+    ]
+    lessons = Lessons.of(features, stretches, len(known), seed)
+    sizes = {name: x.shape[-1] for name, x in features.items()}
+    model = Forecaster(params, [actions[n] for n in known], sizes, step_s)
+    _count(model, lessons)
+    recognising.adapt(model, lessons)
+
+    models = [*(copy.deepcopy(model) for _ in range(MEMBERS)), model]
+    for fold, member in enumerate(models):
+        count_order(member.order, [stretch.labels for stretch in stretches if stretch.fold != fold])
+    embeddings = recognising.fit_branches(models, lessons)
+    reasoning.choose_trust(models, lessons, embeddings)
+    rehearsal = reasoning.rehearse(models, lessons, embeddings)
+    curve = reasoning.fit_head(model, model.next_head, rehearsal)
+    reasoning.fit_head(model, model.wait_head, rehearsal)
+    reasoning.calibrate(model, rehearsal)
+    return model, curve
+
+
+def _count(model: Forecaster, lessons: Lessons) -> None:
+    answers, classes = lessons.answers, len(model.actions)
+    counts = torch.bincount(answers.current, minlength=classes + 1)
+    model.time_share.copy_((counts + 1) / (counts + 1).sum())
+    model.common.copy_(counts[:-1].argsort(descending=True, stable=True)[: len(model.common)])
+    timed = answers.take(answers.next >= 0)
+    counts = torch.bincount(timed.next, timed.weight.square(), minlength=classes)
+    model.prior.copy_(counts / counts.sum())
+    median_s = timed.wait_s.median()
+    model.wait_head.median_s.copy_(median_s)
+    model.wait_head.longest_s.copy_(timed.wait_s.max())
+    model.wait_head.scale_s.copy_((timed.wait_s - median_s).abs().mean() + model.step_s / 10)
+
+
+@dataclass
+class Run:
+    """One round on one fold. Classes are the dataset's."""
+
+    fold: int
+    round: int
+    curves: list[list[Epoch]]  # one, of the next action
+    top: dict[str, tuple[np.ndarray, np.ndarray]]  # by head: classes and probabilities, [N, TOP]
+    timeline: dict[str, np.ndarray]  # for every step of the videos that the fold tests
+    explanation: tuple[np.ndarray, np.ndarray] | None  # in the first round
+    state: dict[str, np.ndarray] | None  # of the model that is to be kept
+    actions: list[Action]
+
+
+class Forecasting:
+    """`steps` gives each video's rows of `features`. `damaged` marks the rows not to learn from.
+
+    `left_out` is as in `task.observe`. The forecaster is small, and is trained on the CPU.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        dataset: Dataset,
+        features: Features,
+        steps: Mapping[str, range],
+        step_s: float,
+        damaged: np.ndarray | None = None,
+        *,
+        left_out: Collection[int] = (),
+    ) -> None:
+        self.params, self.dataset, self.segments = params, dataset, dataset.segments
+        self.features, self.steps, self.step_s = features, steps, step_s
+        count = len(next(iter(features.values())))
+        self.damaged = np.zeros(count, bool) if damaged is None else np.asarray(damaged)
+        self.device = torch.device("cpu")
+        self.actions = actions_of(self.segments)
+        self.seen = task.observe(self.segments, params.task, left_out=left_out)
+        self.folds = folds.make_folds(dataset, self.seen)
+        self.grid = Grid(self.segments, step_s, params.task.target)
+
+    def run(self, fold: int, round: int) -> Run:
+        seed = int(np.random.SeedSequence([self.params.train.seed, fold, round]).generate_state(1)[0])
+        model, curve = self.fit(self.folds[fold].train, seed)
+        samples = [self.seen[i] for i in self.folds[fold].test]
+        top, timeline = self.answer(model, samples)
+        rows = np.array([self.row_of(sample) for sample in samples])
+        explanation = model.explain(self.features, rows.clip(0)) if round == 0 else None
+        kept = round == 0 and len(self.folds) == 1
+        state = {name: x.numpy() for name, x in model.state_dict().items()} if kept else None
+        return Run(fold, round, [curve], top, timeline, explanation, state, model.actions)
+
+    def final(self, runs: Sequence[Run]) -> Forecaster:
+        """With one split, its first round. Under cross-validation, a model fitted on everything."""
+        if runs[0].state is None:
+            return self.fit(np.arange(len(self.segments)), self.params.train.seed)[0]
+        sizes = {name: x.shape[-1] for name, x in self.features.items()}
+        model = Forecaster(self.params, runs[0].actions, sizes, self.step_s)
+        model.load_state_dict({name: torch.from_numpy(x) for name, x in runs[0].state.items()})
+        return model
+
+    def fit(self, train: np.ndarray, seed: int) -> tuple[Forecaster, list[Epoch]]:
+        stretches = training_stretches(self.grid, self.steps, self.damaged, train)
+        return fit(self.params, self.features, self.actions, stretches, self.step_s, seed)
+
+    def row_of(self, sample: task.Observation) -> int:
+        """The last step that ends at or before the end of a sample's window, or -1."""
+        rows = self.steps[self.segments[sample.segment].video]
+        count = min(steps_until(sample.window[1], self.step_s), len(rows)) if sample.window else 0
+        return rows[count - 1] if count else -1
+
+    def answer(
+        self, model: Forecaster, samples: Sequence[task.Observation]
+    ) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], dict[str, np.ndarray]]:
+        """Run along each of the samples' videos. Returns `Run.top` and `Run.timeline`."""
+        number = {action: n for n, action in enumerate(self.actions)}
+        classes = np.array([*(number[action] for action in model.actions), len(self.actions)])
+        rows = torch.tensor([self.row_of(sample) for sample in samples])
+        chances = model.prior.repeat(len(samples), 1)
+        parts = []
+        for video in sorted({self.segments[sample.segment].video for sample in samples}):
+            state = None
+            for chunk in chunks(slice(self.steps[video].start, self.steps[video].stop)):
+                forecast, state = model({name: x[chunk].cpu() for name, x in self.features.items()}, state)
+                within = (chunk.start <= rows) & (rows < chunk.stop)
+                chances[within] = forecast.next[rows[within] - chunk.start]
+                part = {"row": np.arange(chunk.start, chunk.stop)}
+                for name in "current", "next":
+                    chance, best = getattr(forecast, name).max(1)
+                    part |= {name: classes[best.numpy()], f"{name}_probability": chance.numpy()}
+                parts.append(
+                    part | {"wait_s": forecast.wait_s.numpy(), "familiar": forecast.familiar.numpy()}
+                )
+        top = {head: _top(x) for head, x in by_head(model.actions, chances).items()}
+        top["action"] = np.append(classes[:-1], -1)[top["action"][0]], top["action"][1]
+        return top, {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def predictions(self, runs: Sequence[Run]) -> dict[str, np.ndarray]:
+        """The arrays of predictions.h5, over one fold after another.
+
+        Those by head are [rounds, N, 5], over the samples. `timeline_row` and `timeline_fold` are [T],
+        over the steps of the tested videos, and the other `timeline_*` are [rounds, T].
+        """
+        rounds = [[run for run in runs if run.round == r] for r in range(self.params.train.rounds)]
+        arrays = {}
+        for head in runs[0].top:
+            for place, name in enumerate([head, f"{head}_probability"]):
+                arrays[name] = np.array([np.concatenate([run.top[head][place] for run in r]) for r in rounds])
+        for name in runs[0].timeline:
+            each = np.array([np.concatenate([run.timeline[name] for run in r]) for r in rounds])
+            arrays[f"timeline_{name}"] = each[0] if name == "row" else each
+        arrays["timeline_fold"] = np.concatenate([np.full(len(r.timeline["row"]), r.fold) for r in rounds[0]])
+        explanations = [run.explanation for run in rounds[0] if run.explanation]
+        attention, likeness = (np.concatenate(column) for column in zip(*explanations, strict=True))
+        return arrays | {"attention": attention, "likeness": likeness[np.isfinite(likeness)]}
+
+
+def by_head(actions: Sequence[Action], chances: Tensor) -> dict[str, Tensor]:
+    """Probabilities [N, actions], and where labels have verbs and nouns, their sums for each of those."""
+    found = {"action": chances}
+    for part in ("verb", "noun") if actions[0].verb >= 0 else ():
+        numbers = torch.tensor([getattr(action, part) for action in actions])
+        found[part] = chances.new_zeros(len(chances), 1 + int(numbers.max())).index_add_(1, numbers, chances)
+    return found

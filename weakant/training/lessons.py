@@ -1,0 +1,96 @@
+"""A training split, as the pieces that each part of the forecaster learns from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from weakant.datasets.grid import Labels
+from weakant.model.layers import Features
+from weakant.training.order import latest_action
+from weakant.training.stretches import Stretch
+
+CHUNK = 1024  # steps at a time, which bounds the memory that many classes take
+
+
+class Answers(NamedTuple):
+    """What is to be learned at some steps. Classes are the model's own; -1 and NaN are unknown."""
+
+    current: Tensor
+    latest: Tensor
+    next: Tensor
+    wait_s: Tensor
+    weight: Tensor  # less for each step of a long action or pause, with a mean of 1
+    fold: Tensor
+
+    def take(self, which: Tensor | slice) -> "Answers":
+        return Answers(*(column[which] for column in self))
+
+
+@dataclass
+class Lessons:
+    """All training steps, one stretch after another. A piece is a slice of them within one stretch."""
+
+    features: Features
+    rows: Tensor  # of the features
+    answers: Answers
+    stretches: list[slice]
+    random: np.random.Generator
+
+    @classmethod
+    def of(cls, features: Features, stretches: Sequence[Stretch], classes: int, seed: int) -> "Lessons":
+        labels = Labels.join([stretch.labels for stretch in stretches])
+        lengths = [len(stretch) for stretch in stretches]
+        runs = np.concatenate([_run_lengths(stretch.labels) for stretch in stretches])
+        columns = (
+            labels.current,
+            np.concatenate([latest_action(stretch.labels, classes) for stretch in stretches]),
+            labels.next,
+            labels.wait_s.astype(np.float32),
+            (runs**-0.5 / np.mean(runs**-0.5)).astype(np.float32),
+            np.repeat([stretch.fold for stretch in stretches], lengths),
+        )
+        rows = torch.cat([torch.arange(stretch.rows.start, stretch.rows.stop) for stretch in stretches])
+        stops = np.cumsum(lengths).tolist()
+        slices = [slice(stop - length, stop) for stop, length in zip(stops, lengths, strict=True)]
+        answers = Answers(*map(torch.from_numpy, columns))
+        return cls(features, rows, answers, slices, np.random.default_rng(seed))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, which: Tensor | slice) -> Features:
+        rows = self.rows[which]
+        return {name: x[rows.to(x.device)].cpu() for name, x in self.features.items()}
+
+    def fold_of(self, piece: slice) -> int:
+        return int(self.answers.fold[piece.start])
+
+    def excerpt(self, stretch: slice) -> slice:
+        """A piece that starts anywhere, as `predict --start` does. Short ones are commoner."""
+        length = round((stretch.stop - stretch.start) ** self.random.uniform(0.2, 0.9))
+        start = int(self.random.integers(stretch.start, stretch.stop - length + 1))
+        return slice(start, start + length)
+
+    def some_stretches(self, steps: int) -> list[slice]:
+        """All of them, or a random choice with about this many steps."""
+        chosen = [self.stretches[n] for n in self.random.permutation(len(self.stretches))]
+        starts = np.cumsum([0, *(piece.stop - piece.start for piece in chosen[:-1])])
+        return [
+            slice(piece.start, min(piece.stop, piece.start + steps))
+            for piece, start in zip(chosen, starts, strict=True)
+            if start < steps
+        ]
+
+
+def chunks(piece: slice) -> Iterator[slice]:
+    for start in range(piece.start, piece.stop, CHUNK):
+        yield slice(start, min(start + CHUNK, piece.stop))
+
+
+def _run_lengths(labels: Labels) -> np.ndarray:
+    run = np.cumsum(np.diff(labels.current_segment, prepend=-2) != 0)
+    return np.bincount(run)[run]
