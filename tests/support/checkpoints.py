@@ -69,5 +69,5 @@ def pose(path, config_name):
     network = mmpose_topdown.build(config)
     settled(network, lambda net: net.head(net.backbone(torch.randn(2, 3, 256, 192))))
     meta = {"dataset_meta": network.dataset_meta}  # NumPy arrays, as in the published files
-    torch.save({"meta": meta, "state_dict": network.state_dict()}, path)
+    torch.save({"meta": meta, "state_dict": network.state_dict()}, path, _use_new_zipfile_serialization=False)
     return {"weights": path, "config": config}

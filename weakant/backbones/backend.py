@@ -1,5 +1,6 @@
 """Run a frozen network as fast as the device allows: folded, channels-last, in half precision."""
 
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,16 @@ _POSE_SIDE_PX = 256  # pose estimators choose their own size, which is about thi
 Module = TypeVar("Module", bound=nn.Module)
 
 
+def cpu_has(instructions: str) -> bool:
+    """torch says so only through private functions. Without them, assume a plain CPU."""
+    supported = getattr(torch.cpu, f"_is_{instructions}_supported", None)
+    return supported is not None and supported()
+
+
+def has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+
+
 @dataclass(frozen=True)
 class Backend:
     device: torch.device
@@ -36,7 +47,7 @@ class Backend:
             dtype = torch.float16
             torch.cuda.set_device(chosen.index or 0)
             torch.backends.cudnn.allow_tf32 = precision == "auto"
-        elif chosen.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        elif chosen.type == "cpu" and cpu_has("avx512_bf16"):
             dtype = torch.bfloat16
         else:
             dtype = torch.float32
@@ -65,9 +76,10 @@ class Backend:
     def prepare(self, module: Module) -> Module:
         """Freeze `module` and move it to this device, precision and memory layout."""
         module.requires_grad_(False).to(self.device, self.dtype).eval()
-        for conv in module.modules() if self.device.type == "cpu" else []:
-            if isinstance(conv, nn.Conv2d) and conv.kernel_size == (1, 1) and self.dtype == torch.float32:
-                conv.dilation = 2, 2  # means nothing here, but keeps torch off a slow one-thread path
+        if self.device.type == "cpu" and self.dtype == torch.float32 and has_onednn():
+            for conv in module.modules():
+                if isinstance(conv, nn.Conv2d) and conv.kernel_size == (1, 1):
+                    conv.dilation = 2, 2  # changes no result, but makes torch use oneDNN on one thread too
         for parameter in module.parameters():
             parameter.data = _channels_last(parameter.data)
         return module

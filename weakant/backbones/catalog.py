@@ -50,7 +50,8 @@ _MMPOSE = {  # name: config, checkpoint, SHA-256
     "rtmpose-m": (
         "rtmpose-m_8xb256-420e_coco-256x192",
         "projects/rtmposev1/rtmpose-m_simcc-coco_pt-aic-coco_420e-256x192-d8dd5ca4_20230127.pth",
-        "",  # published again under its old name, so the digits in the name are not its hash
+        # Published again under its old name, so the digits in the name are not its hash.
+        "929f00f2d84764aa0297decf13a84556642e43cbf5fca8cfb16e7326d92dfd97",
     ),
 }
 

@@ -9,29 +9,23 @@ import numpy as np
 import torch
 from torchvision.ops import box_convert
 from transformers import DetrForObjectDetection
-from transformers.utils import logging
 
-from weakant.backbones import boxes, residual
+from weakant.backbones import boxes, residual, transformers_model
 from weakant.backbones.backend import Backend, loading
 from weakant.backbones.roles import Detections, Detector
 from weakant.errors import WeakantError
 
 
 def load(files: dict[str, Path], backend: Backend, *, size: int, threshold: float) -> Detector:
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     with loading(files["weights"], "DETR"):
-        loaded: Any
-        loaded = DetrForObjectDetection.from_pretrained(
-            files["weights"].parent, local_files_only=True, output_loading_info=True
-        )
-    network, report = loaded
-    if report["missing_keys"] or "person" not in network.config.label2id:
+        config = transformers_model.configuration(files["config"])
+        network, missing = transformers_model.build(DetrForObjectDetection, config, files)
+    if missing or "person" not in network.config.label2id:
         raise WeakantError(f"{files['weights']} is not a whole DETR with a class named person")
     person = network.config.label2id["person"]
     exact = replace(backend, dtype=torch.float32)
     exact.prepare(residual.fuse(network))
-    # Rounding in the stem, the first block, the residual modality or the heads changes which boxes are found.
+    # Rounding in the stem, the first block, the residual stream or the heads changes which boxes are found.
     backbone = network.model.backbone.model
     linear = (module for module in network.model.modules() if isinstance(module, torch.nn.Linear))
     for part in *_after_first_block(backbone), *linear:

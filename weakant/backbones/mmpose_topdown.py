@@ -4,8 +4,10 @@ mmpose predates NumPy 2 and torch 2.6, and imports much that inference never cal
 needed to run it all the same is in this file.
 """
 
+import pickletools
 import sys
 import warnings
+import zipfile
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -58,13 +60,30 @@ class _Ignored:
     def __setstate__(self, _: Any) -> None: ...
 
 
+def _pickled_names(path: Path) -> set[str]:
+    """The classes and functions that a checkpoint names, found without running it."""
+    if zipfile.is_zipfile(path):
+        return set(torch.serialization.get_unsafe_globals_in_checkpoint(path))
+    # torch's older format, in which mmpose publishes: three pickles of headers, and then the checkpoint's.
+    with path.open("rb") as file:
+        steps = [step for _ in range(4) for step in pickletools.genops(file)]
+    names = {
+        str(argument).replace(" ", ".") for operation, argument, _ in steps if operation.name == "GLOBAL"
+    }
+    return {name.replace("__builtin__.", "builtins.").replace("copy_reg.", "copyreg.") for name in names}
+
+
+def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
+    # torch looks among its own safe names first, so the tensors are still built.
+    with torch.serialization.safe_globals([(_Ignored, name) for name in _pickled_names(path)]):
+        state = torch.load(path, "cpu", weights_only=True)
+    return state.get("state_dict", state)
+
+
 def load(files: dict[str, Path], backend: Backend) -> PoseEstimator:
     network = build(files["config"])
     with loading(files["weights"], f"a checkpoint for {files['config'].name}"):
-        others = torch.serialization.get_unsafe_globals_in_checkpoint(files["weights"])
-        with torch.serialization.safe_globals([(_Ignored, name) for name in others]):
-            state = torch.load(files["weights"], "cpu", weights_only=True)
-        tensors = state.get("state_dict", state).items()
+        tensors = read_checkpoint(files["weights"]).items()
         network.load_state_dict({k: v for k, v in tensors if not k.startswith("data_preprocessor.")})
     network.requires_grad_(False).to(backend.device)
     backend.prepare_part(network.backbone)  # the head stays in float32, to place joints finely
