@@ -136,7 +136,7 @@ def fold_batch_norm(network: Module) -> Module:
 def read_tensors(files: dict[str, Path]) -> dict[str, torch.Tensor]:
     """The tensors in a model's weights, or in all their shards. Nothing in the files is run."""
     shards = [path for key, path in files.items() if key.startswith("shard ")]
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for path in shards or [files["weights"]]:
         if path.suffix == ".safetensors":
             tensors |= load_file(path)

@@ -7,12 +7,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from weakant.backbones import configs
-from weakant.backbones.backend import Backend, loading
+from weakant.backbones.backend import Backend, fold_batch_norm, loading
 from weakant.errors import WeakantError
 
 Clip = Sequence[np.ndarray]
@@ -80,7 +81,7 @@ def _from_transformers(files: dict[str, Path], backend: Backend) -> Encoder:
         raise WeakantError(
             f"{files['weights']} lacks {len(lacking)} of the model's tensors, such as {lacking[0]}"
         )
-    backend.prepare(network)
+    backend.prepare(fold_batch_norm(network) if config.model_type == "resnet" else network)
     run = _vision_part(network, takes_clips=frames != 0)
 
     def encode(pixels: Tensor) -> Tensor:
@@ -116,18 +117,25 @@ def _preprocessing(path: Path, config: Any, *, takes_clips: bool) -> Callable[[C
     processor = kind.from_pretrained(
         path.parent, config=config, local_files_only=True, trust_remote_code=False
     )
-    options = {"return_tensors": "pt", "input_data_format": "channels_first"}
+    options: dict[str, Any] = {"return_tensors": "pt", "input_data_format": "channels_first"}
     if for_video:
         options["do_sample_frames"] = False
 
     def preprocess(clip: Clip) -> Tensor:
-        frames = [_channels_first(frame)[0] for frame in clip]
+        frames = [_planes(frame) for frame in clip]
         found = processor(frames, **options)
         return found["pixel_values_videos" if for_video else "pixel_values"]
 
     return preprocess
 
 
+def _planes(frame: np.ndarray) -> Tensor:
+    """Contiguous [3, H, W]. A processor would make that itself, several times more slowly."""
+    planes = np.empty((3, *frame.shape[:2]), np.uint8)
+    cv2.split(frame, list(planes))
+    return torch.from_numpy(planes)
+
+
 def _channels_first(frame: np.ndarray) -> Tensor:
     """[1, 3, H, W] without a copy. torch resizes bytes fastest in this layout."""
-    return torch.from_numpy(np.require(frame, requirements="CW"))[None].permute(0, 3, 1, 2)
+    return torch.from_numpy(np.require(frame, requirements=["C", "W"]))[None].permute(0, 3, 1, 2)

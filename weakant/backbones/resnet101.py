@@ -13,11 +13,12 @@ from weakant.backbones.roles import CropNetwork
 
 
 def load(files: dict[str, Path], backend: Backend, *, size: int) -> CropNetwork:
-    network = resnet101()
+    with torch.device("meta"):  # draws no random weights
+        network = resnet101()
     with loading(files["weights"], "torchvision's ResNet-101"):
-        network.load_state_dict(torch.load(files["weights"], "cpu", weights_only=True))
+        network.load_state_dict(torch.load(files["weights"], "cpu", weights_only=True), assign=True)
     network.fc = torch.nn.Identity()
-    backend.prepare(residual.fuse(network))
+    backend.prepare(residual.fuse(network.float()))
 
     def embed(crops: Sequence[np.ndarray]) -> np.ndarray:
         return network(backend.images(crops)).float().cpu().numpy()

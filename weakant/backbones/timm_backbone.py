@@ -1,11 +1,13 @@
 """Crop features from any timm model."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import timm
+import torch
 
 from weakant.backbones import residual
 from weakant.backbones.backend import Backend, loading, read_tensors
@@ -17,14 +19,18 @@ def build(files: dict[str, Path]) -> Any:
     """The pretrained network without its classifier."""
     with loading(files["weights"], "a timm model"):
         config = read_config(files["config"])
-        network: Any = timm.create_model(
-            config["architecture"],
-            pretrained_cfg=config["pretrained_cfg"],
-            num_classes=config["num_classes"],
-            **config.get("model_args", {}),
-        )
-        network.load_state_dict(read_tensors(files))
-    network.reset_classifier(0)
+        # Random weights take longer to draw than the real ones to load. A plain ResNet can start with
+        # none, as its checkpoint has all its tensors; other models work some out when they are built.
+        plain = bool(re.fullmatch(r"resnet\d+", config["architecture"])) and "model_args" not in config
+        with torch.device("meta" if plain else "cpu"):
+            network: Any = timm.create_model(
+                config["architecture"],
+                pretrained_cfg=config["pretrained_cfg"],
+                num_classes=config["num_classes"],
+                **config.get("model_args", {}),
+            )
+        network.load_state_dict(read_tensors(files), assign=plain)
+    network.float().reset_classifier(0)
     return residual.fuse(network) if isinstance(network, timm.models.ResNet) else network
 
 
