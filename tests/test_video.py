@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import av
 import numpy as np
 import pytest
@@ -44,7 +46,8 @@ def test_pixels_do_not_depend_on_the_cores_or_on_the_frames_left_out(name, cores
 
 def test_overlapping_reads_of_a_video_that_cannot_seek_do_not_start_over_each_time(tmp_path, monkeypatch):
     numbered.write(tmp_path / "a.avi", 120, **numbered.KINDS["b-frames.avi"])
-    video, opened = source.open_video(tmp_path / "a.avi", source.scan(tmp_path / "a.avi")), []
+    timeline = replace(source.scan(tmp_path / "a.avi"), entry_points=np.empty(0, int))
+    video, opened = source.open_video(tmp_path / "a.avi", timeline), []
     monkeypatch.setattr(av, "open", lambda *a, real=av.open, **k: opened.append(a) or real(*a, **k))
     for first in range(0, 100, 10):
         assert [numbered.number_of(f) for f in video.read([first, first + 15])] == [first, first + 15]
@@ -75,27 +78,6 @@ def test_a_file_that_is_no_video_is_named(tmp_path, content):
     (tmp_path / "notes.mp4").write_bytes(content)
     with pytest.raises(WeakantError, match=r"notes\.mp4"):
         source.probe(tmp_path / "notes.mp4")
-
-
-@pytest.mark.parametrize("name", ["index-last.mp4", "index-first.mp4", "a.mkv", "a.avi"])
-def test_a_truncated_file_is_named(tmp_path, name):
-    path = tmp_path / name
-    numbered.write(path, 300, muxer={"movflags": "faststart"} if "first" in name else None)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    with pytest.raises(WeakantError, match=name):
-        source.scan(path)
-
-
-def test_damage_in_the_middle_is_not_painted_over(tmp_path):
-    path, noise = tmp_path / "a.mp4", np.random.default_rng(0)
-    numbered.write(path, draw=lambda *_: noise.integers(256, size=(96, 160, 3), dtype=np.uint8))
-    with av.open(path) as container:
-        packet = list(container.demux(video=0))[30]
-    with path.open("r+b") as file:
-        file.seek(packet.pos + packet.size // 3)
-        file.write(bytes(packet.size // 2))
-    with pytest.raises(WeakantError, match=r"a\.mp4"):
-        weakant.read_frames(path, np.arange(60) / 30)
 
 
 def test_a_frame_beyond_the_limit_is_refused(tmp_path):

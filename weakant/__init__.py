@@ -8,14 +8,14 @@ from weakant.errors import WeakantError
 if TYPE_CHECKING:
     from weakant.kernels.tvl1 import tvl1
     from weakant.prediction.anticipator import Anticipator
-    from weakant.video.file import read_frames
+    from weakant.video.source import read_frames
 
 __all__ = ["Anticipator", "WeakantError", "read_frames", "tvl1"]
 
 # Imported on first use, so that the command line starts without torch or Numba.
 _HOMES = {
     "Anticipator": "weakant.prediction.anticipator",
-    "read_frames": "weakant.video.file",
+    "read_frames": "weakant.video.source",
     "tvl1": "weakant.kernels.tvl1",
 }
 

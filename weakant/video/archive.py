@@ -2,23 +2,18 @@
 
 import re
 import tarfile
-from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from weakant.errors import WeakantError
-from weakant.machine import cores
-from weakant.threads import in_order
-from weakant.video.picture import Size
-from weakant.video.reader import Convert, T, Video
+from weakant.video.images import ImageSequence, decode_image
 from weakant.video.timeline import Timeline
 
 RATE = 60  # every video was resampled to this before its frames were saved
 FLOW_STRIDE, FLOW_SPAN = 2, 3  # flow image n runs from RGB frame 2n to 2n + 3, counting from 0
 FLOW_BOUND_PX = 25  # the motion that 0 and 255 stand for
+_FIRST_REGULAR = 3  # the flow images before this one span other frames
 _MEMBER = re.compile(r"(?:.*?/)??(?:([uv])/)?frame_(\d+)\.jpg")
 
 
@@ -38,11 +33,7 @@ class Archive:
     def image(self, folder: str, index: int, *, grey: bool) -> np.ndarray:
         offset, size = self._members.get((folder, index), (0, 0))
         data = np.fromfile(self.path, np.uint8, size, offset=offset)
-        mode = cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB
-        image = cv2.imdecode(data, mode) if size else None
-        if image is None:
-            raise WeakantError(f"{self.path} is damaged: image {index + 1} cannot be decoded")
-        return image
+        return decode_image(data, f"{self.path} is damaged: image {index + 1}", grey=grey)
 
     def _list(self) -> dict[tuple[str, int], tuple[int, int]]:
         try:
@@ -67,27 +58,28 @@ def scan(path: Path) -> Timeline:
     return Timeline(frames / RATE, frames, frames, len(frames) / RATE, 1e-6, width, height)
 
 
-class _Member:
-    def __init__(self, archive: Archive, index: int) -> None:
-        self._archive, self._index = archive, index
-
-    def image(self, size: Size | None = None, *, grey: bool = False) -> np.ndarray:
-        image = self._archive.image("", self._index, grey=grey)
-        return cv2.resize(image, size, interpolation=cv2.INTER_AREA) if size else image
-
-
-class FrameArchive(Video):
+class FrameArchive(ImageSequence):
     """An archive of RGB frames."""
 
     def __init__(self, path: Path, timeline: Timeline) -> None:
         super().__init__(path, timeline)
         self._archive = Archive(path)
 
-    def decode(self, indices: ArrayLike, convert: Convert[T], bytes_each: int) -> Iterator[T | None]:
-        def decode(index: int) -> T | None:
-            return convert(index, _Member(self._archive, index))
+    def load(self, index: int, *, grey: bool) -> np.ndarray:
+        return self._archive.image("", index, grey=grey)
 
-        return in_order(decode, np.asarray(indices, int).tolist(), cores())
 
-    def close(self) -> None:
-        """Nothing is held open between reads."""
+class FlowArchive:
+    """EPIC-55's published flow. Counting from 0, image n runs from RGB frame 2n - 4 to frame 2n + 2."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._archive = path, Archive(path)
+        images = np.arange(_FIRST_REGULAR, min(self._archive.count("u"), self._archive.count("v")))
+        if not len(images):
+            raise WeakantError(f"{path} has no flow beyond its first {_FIRST_REGULAR} images")
+        self.spans_s: np.ndarray = (2 * images[:, None] + [-4, 2]) / RATE  # float64[n, 2]: start, end
+
+    def flow_px(self, row: int) -> np.ndarray:
+        """The motion over `spans_s[row]`, in the archive's pixels: float32[H, W, 2], x and then y."""
+        codes = np.dstack([self._archive.image(axis, int(row) + _FIRST_REGULAR, grey=True) for axis in "uv"])
+        return (codes.astype(np.float32) - 128) * (FLOW_BOUND_PX / 127.5)

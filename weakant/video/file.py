@@ -1,7 +1,6 @@
 """Frames of a video file, decoded on every core."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from queue import LifoQueue
@@ -9,10 +8,8 @@ from queue import LifoQueue
 import numpy as np
 from numpy.typing import ArrayLike
 
-from weakant.errors import WeakantError
 from weakant.machine import cores
 from weakant.threads import AHEAD, in_order
-from weakant.video.container import scan
 from weakant.video.decoder import Decoder
 from weakant.video.reader import Convert, T, Video
 from weakant.video.timeline import Timeline
@@ -20,24 +17,6 @@ from weakant.video.timeline import Timeline
 _READ_AHEAD_BYTES = 1 << 29
 _FEWEST_STRETCHES = 4  # a short read is better off going on from where the last one ended
 _MOST_OVERLAPS = 8
-
-
-def read_frames(path: str | Path, times_s: ArrayLike) -> np.ndarray:
-    """The frame on screen at each time (0 is the first frame): upright RGB, uint8[N, H, W, 3]."""
-    timeline = scan(Path(path))
-    times = np.atleast_1d(np.asarray(times_s, float))
-    outside = ~((times >= 0) & (times <= timeline.duration_s + timeline.slack_s))
-    if outside.any():
-        raise WeakantError(
-            f"{path} runs from 0 to {timeline.duration_s:g} s; asked for {times[outside][0]:g} s"
-        )
-    wanted = timeline.on_screen(times)
-    frames = np.empty((len(wanted), timeline.height, timeline.width, 3), np.uint8)
-    order = np.argsort(wanted)
-    with closing(VideoFile(Path(path), timeline)) as video:
-        for place, frame in zip(order, video.read(wanted[order]), strict=True):
-            frames[place] = frame
-    return frames
 
 
 class VideoFile(Video):

@@ -11,7 +11,10 @@ Window = tuple[float, float]  # start and end in seconds; the end is not part of
 
 @dataclass(frozen=True)
 class Timeline:
-    """A video's frames in presentation order. Time 0 is the first frame."""
+    """A video's frames in presentation order, at the times that a player shows.
+
+    The first frame is at 0, unless the sound or frames that cannot be decoded come before it.
+    """
 
     times_s: np.ndarray  # float64[T], increasing
     stamps: np.ndarray  # int64[T]: what the container calls each frame
@@ -20,8 +23,20 @@ class Timeline:
     slack_s: float  # how far the container's rounding may have moved a time
     width: int  # as displayed: upright, with square pixels
     height: int
-    counted: bool = False  # the stamps are not to be trusted, so frames are counted from the start
+    counted: bool = False  # the stamps are not to be trusted, so frames are counted
     damaged_s: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # float64[n, 2]: start, end
+    # The rest tells a decoder how to find its way in an unusual file.
+    entry_bytes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # of each entry point
+    clock_shifts: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))  # byte, ticks
+    first_packet: int = 0  # those before it cannot be decoded
+    by_byte: bool = False  # seek to `entry_bytes`, and not to times
+    by_index: bool = False  # find packets through the index of a damaged AVI file
+    error_checks: bool = False  # have the decoder look for damage
+
+    def is_damaged(self, frames: ArrayLike) -> np.ndarray:
+        """Whether each frame lies in a damaged stretch."""
+        edges_before = np.searchsorted(np.ravel(self.damaged_s), self.times_s[np.asarray(frames, int)] + 1e-9)
+        return np.asarray(edges_before % 2 == 1)
 
     def touches_damage(self, window: Window) -> bool:
         """Whether any part of a window lies in a stretch that the file has lost."""
