@@ -6,6 +6,8 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,9 +17,13 @@ import charset_normalizer
 from weakant.errors import WeakantError
 
 MAX_ROWS, MAX_BYTES, MAX_COLUMNS = 1_000_000, 200_000_000, 1024
-_HEADER_WITHIN = 30  # rows; above it there may be a title and notes
+WORKBOOKS = ".xlsx", ".xlsm"
+_HEADER_WITHIN = 60  # rows; above it there may be a title and notes
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HOURS_AND_MINUTES = re.compile(r"[^s]*h[^s]*", re.IGNORECASE)  # a cell format without seconds
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+Columns = Mapping[str, Iterable[str]]  # for each column, the names that it may have, the best first
 
 
 class Row(NamedTuple):
@@ -27,62 +33,145 @@ class Row(NamedTuple):
 
     def whole(self, column: str) -> int:
         """Raises ValueError with the reason."""
-        if not (match := re.fullmatch(r"(\d+)(\.00?)?", self.cells[column])):  # 1.000 may be a thousand
-            raise ValueError(f"{column} should be a whole number, not {self.cells[column]!r}")
-        return int(match[1])
+        text = self.cells[column]
+        is_number = re.fullmatch(r"\d{1,15}([.,]00?)?|\d(\.\d+)?[eE]\+?0?\d", text)  # 1.000 may be a thousand
+        if not is_number or (number := float(text.replace(",", "."))) % 1:
+            raise ValueError(f"{column} should be a whole number, not {text!r}")
+        return int(number)
+
+
+class Table(NamedTuple):
+    above: list[list[str]]  # the rows above the header
+    header: list[str]
+    names: dict[str, str]  # what the header calls each wanted column that it has
+    rows: list[Row]
+
+
+class Grid:
+    """A file of cells, whose separator or sheet is known only once a header is found."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.is_workbook = path, path.suffix.lower() in WORKBOOKS
+        self.text = "" if self.is_workbook else read_text(path)
+
+    @cached_property
+    def head(self) -> list[list[str]]:
+        """The rows that could be the header, of every sheet or under every separator."""
+        found: list[list[str]] = []
+        for rows in self._readings():
+            with suppress(WeakantError):  # the wrong separator can make nonsense of quotes
+                found.extend(islice(rows, _HEADER_WITHIN))
+        return found
+
+    @cached_property
+    def tabbed(self) -> list[tuple[int, list[str]]]:
+        """The numbers and cells of the lines that have tabs, for tools that write no header or quotes."""
+        lines = enumerate(re.split(r"\r\n?|\n", self.text), 1)
+        found = [
+            (n, [_unquoted(cell.strip()) for cell in line.split("\t")]) for n, line in lines if line.strip()
+        ]
+        first = next((i for i, (_, cells) in enumerate(found) if any(cells[1:])), len(found))
+        return [(number, [*cells, ""] if len(cells) == 1 else cells) for number, cells in found[first:]]
+
+    def has(self, columns: Iterable[Iterable[str]]) -> bool:
+        """Whether some row has one of the names of each column."""
+        wanted = [set(map(plain, names)) for names in columns]
+        return any(all(names & row for names in wanted) for row in self._plain_head)
+
+    def likeliest_header(self, columns: Columns) -> list[str]:
+        """The row with most of these columns, or else the first of the widest."""
+        wanted = [set(map(plain, names)) for names in columns.values()]
+
+        def fit(index: int) -> tuple[int, int]:
+            return sum(bool(n & self._plain_head[index]) for n in wanted), sum(map(bool, self.head[index]))
+
+        return self.head[max(range(len(self.head)), key=fit)] if self.head else []
+
+    def table(self, columns: Columns, required: Iterable[str]) -> Table:
+        """The rows below the first header that has the `required` columns."""
+        names = {column: [plain(name) for name in columns[column]] for column in columns}
+        nearest = needed = list(required)
+        tables = []
+        for rows in self._readings():
+            above: list[list[str]] = []
+            for header in islice(rows, _HEADER_WITHIN):
+                there = [plain(cell) for cell in header]
+                found = {c: name for c in names if (name := next((n for n in names[c] if n in there), ""))}
+                missing = [column for column in needed if column not in found]
+                nearest = min(nearest, missing, key=len)
+                if not missing:
+                    number = len(above) + 1
+                    if twice := [name for name in found.values() if there.count(name) > 1]:
+                        raise WeakantError(f"{self.path}, row {number}: two columns are named {twice[0]}")
+                    places = {column: there.index(name) for column, name in found.items()}
+                    body = _body(self.path, rows, number, header, places)
+                    tables.append(Table(above, header, {c: header[i] for c, i in places.items()}, body))
+                    break
+                above.append(header)
+            if tables and not self.is_workbook:
+                break
+        if len(tables) > 1:
+            raise WeakantError(f"{self.path} has several sheets with these columns; keep just one")
+        if not tables:
+            raise WeakantError(
+                f"{self.path} has no column named {', '.join(nearest)}. "
+                f"Its header should be: {','.join(needed)}"
+            )
+        return tables[0]
+
+    @cached_property
+    def _plain_head(self) -> list[set[str]]:
+        return [{plain(cell) for cell in row} for row in self.head]
+
+    def _readings(self) -> Iterator[Iterator[list[str]]]:
+        return _sheets(self.path) if self.is_workbook else _dialects(self.path, self.text)
+
+
+def check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_BYTES:
+        raise WeakantError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a label file")
 
 
 def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_BYTES:
-        raise WeakantError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a table")
-    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best()
+    check_size(path)
+    matches = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)  # the best, UTF-8 first
     if match is None:
         raise WeakantError(f"{path} is not text that can be read; save it as CSV UTF-8 or .xlsx")
     return str(match)
 
 
-def read_rows(path: Path, columns: Mapping[str, Iterable[str]], required: Iterable[str]) -> list[Row]:
+def read_rows(path: Path, columns: Columns, required: Iterable[str]) -> list[Row]:
     """The rows below the header. `columns` gives, for each column, its other accepted names."""
-    names = {column: [_plain(n) for n in (column, *others)] for column, others in columns.items()}
-    needed = list(required)
-    readings = []
-    nearest = needed
-    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    for rows in _sheets(path) if workbook else _dialects(path):
-        for number, header in enumerate(islice(rows, _HEADER_WITHIN), 1):
-            plain = [_plain(cell) for cell in header]
-            found = {c: next((n for n in names[c] if n in plain), None) for c in names}
-            missing = [column for column in needed if not found[column]]
-            nearest = min(nearest, missing, key=len)
-            if not missing:
-                if twice := [name for name in found.values() if plain.count(name or " ") > 1]:
-                    raise WeakantError(f"{path}, row {number}: two columns are named {twice[0]}")
-                places = {column: plain.index(name) for column, name in found.items() if name}
-                readings.append(_body(path, rows, number, header, places))
-                break
-        if readings and not workbook:
-            break
-    if len(readings) > 1:
-        raise WeakantError(f"{path} has several sheets with these columns; keep just one")
-    if not readings:
-        raise WeakantError(
-            f"{path} has no column named {', '.join(nearest)}. Its header should be: {','.join(needed)}"
-        )
-    return readings[0]
+    return Grid(path).table({column: [column, *columns[column]] for column in columns}, required).rows
 
 
 def read_headless(path: Path, columns: list[str]) -> list[Row]:
     """The rows of a text table that has no header. Its separator is the one that gives it these columns."""
     places = {column: place for place, column in enumerate(columns)}
-    for rows in _dialects(path):
+    for rows in _dialects(path, read_text(path)):
         body = _body(path, rows, 0, columns, places)
         if any(all(row.cells.values()) for row in body):
             return body
     raise WeakantError(f"{path} has no row with all of: {','.join(columns)}")
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
+
+
+def escaped(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescaped(text: str) -> str:
+    return text.removeprefix("'") if _FORMULA.match(text) else text
+
+
+def _unquoted(cell: str) -> str:
+    """As it was before a spreadsheet saved it."""
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
 def _body(
@@ -98,9 +187,9 @@ def _body(
     return body
 
 
-def _dialects(path: Path) -> Iterator[Iterator[list[str]]]:
+def _dialects(path: Path, text: str) -> Iterator[Iterator[list[str]]]:
     """The file as each separator splits it. Only the right one shows a header."""
-    text = read_text(path)
+    csv.field_size_limit(MAX_BYTES)  # Label Studio puts all of a video's labels in one cell
 
     def rows(separator: str) -> Iterator[list[str]]:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)

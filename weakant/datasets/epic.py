@@ -86,7 +86,7 @@ def _segments(request: Request, path: Path, split: str, names: list[dict[int, st
             continue
         label = f"{names[0].get(verb, verb)} {names[1].get(noun, noun)}" if names else ""
         video, subject, uid = cells["video_id"], cells["participant_id"], cells["uid"]
-        segments.append(Segment(video, start, stop, label, subject, split, verb, noun, uid, number))
+        segments.append(Segment(video, start, stop, label, subject, split, verb, noun, uid, f"row {number}"))
     return segments
 
 

@@ -30,7 +30,7 @@ def read(request: Request) -> Dataset:
             continue
         start, stop = (first - 1) / rates[video], last / rates[video]  # from 1, the end inclusive
         name = name if data.background or label != _BACKGROUND else ""
-        segments.append(Segment(video, start, stop, name, str(subject), row=row.number))
+        segments.append(Segment(video, start, stop, name, str(subject), place=f"row {row.number}"))
 
     subjects = {segment.video: int(segment.subject) for segment in segments}
     if unknown := set(data.test_subjects) - set(subjects.values()):

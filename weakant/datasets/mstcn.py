@@ -52,7 +52,7 @@ def read(request: Request) -> Dataset:
                 request.fault_in(video, f"{path.name}, line {first + 1}: {label!r} is not in mapping.txt")
             counts = data.background or label not in _BACKGROUND
             segments.append(
-                Segment(video, first / rate, after / rate, label if counts else "", row=first + 1)
+                Segment(video, first / rate, after / rate, label if counts else "", place=f"line {first + 1}")
             )
             first = after
 

@@ -13,19 +13,20 @@ from weakant.errors import WeakantError, refuse
 from weakant.params import Params
 
 Probe = Callable[[Path], tuple[float, float]]  # a video's duration in seconds, and its frame rate
+NO_ACTION = "no action"  # the reserved label of time that was annotated, and holds no action
 
 
 class Segment(NamedTuple):
     video: str
     start: float  # seconds, as a player shows them
     stop: float
-    label: str  # empty in a challenge's test set, and for background that is not to count
+    label: str  # empty in a challenge's test set, for `no action`, and for background that is not to count
     subject: str = ""
     split: str = ""  # train, val, test, or a test set of a challenge
     verb: int = -1  # class numbers, where the dataset has them
     noun: int = -1
     uid: str = ""
-    row: int = 0  # in the annotation file, for messages
+    place: str = ""  # in the annotation file, such as "row 4", for messages
 
 
 class Action(NamedTuple):
@@ -91,7 +92,7 @@ class Dataset:
         return counted + self.notes
 
     def to_json(self) -> dict[str, Any]:
-        """Without file names and row numbers, which must not cause a rerun."""
+        """Without file names and places, which must not cause a rerun."""
         saved = {name: [s[:-1] for s in getattr(self, name)] for name in ("segments", "absent")}
         return {**saved, "splits": self.splits, "subsets": self.subsets}
 

@@ -11,7 +11,7 @@ from weakant.params import Params
 from weakant.video import source
 
 READERS = {  # a module of weakant, and its function from a Request to a Dataset
-    "table": "datasets.table:read",
+    "table": "datasets.labels:read",
     "demo": "demo.dataset:read",
     "mpii": "datasets.mpii:read",
     "epic55": "datasets.epic:read_55",
@@ -75,14 +75,20 @@ def _with_media(request: Request) -> Dataset:
     segments, clamped = [], 0
     for segment in dataset.segments:
         end = durations.get(segment.video)
-        if end is not None and (segment.stop > end + MAX_OVERRUN_S or segment.start >= end):
+        if end is None:
+            continue
+        if segment.stop > end + MAX_OVERRUN_S + 1e-6:
             request.faults.append(
-                f"row {segment.row}: {segment.start:g} to {segment.stop:g} s runs past the end of "
+                f"{segment.place}: {segment.start:g} to {segment.stop:g} s runs past the end of "
                 f"{segment.video}, which lasts {end:g} s"
             )
-        elif end is not None:
+        elif segment.start >= round(end, 6):
+            request.counts["segments_after_the_end"] += 1
+        elif segment.stop > end:
             clamped += segment.stop > end + 1e-3
-            segments.append(segment._replace(stop=min(segment.stop, round(end, 6))))
+            segments.append(segment._replace(stop=round(end, 6)))
+        else:
+            segments.append(segment)
     absent = [s for s in dataset.segments if s.uid and not s.label and s.video not in media]
     counts = {"clamped_segments": clamped, "missing_videos": len(videos) - len(media)}
     return _checked(replace(dataset, segments=segments, media=media, absent=absent, counts=counts), request)
@@ -97,10 +103,10 @@ def _read(request: Request) -> Dataset:
 
 def _checked(dataset: Dataset, request: Request) -> Dataset:
     request.refuse(dataset.origin)
-    if not dataset.segments:
-        which = "segments with videos" if request.probe else "segments"
-        raise WeakantError(f"{dataset.origin} has no {which}")
     dataset.counts |= {name: count for name, count in request.counts.items() if count}
+    if not dataset.segments:
+        which = "segments with videos" if dataset.counts.get("missing_videos") else "segments"
+        raise WeakantError("\n  ".join([f"{dataset.origin} has no {which}", *dataset.remarks()]))
     return dataset
 
 

@@ -39,3 +39,24 @@ def seconds(text: str, marks: set[str]) -> float:
     if number.startswith("-"):
         raise ValueError(f"{text!r} is before the video's first frame, which is at 0")
     raise ValueError(f"{text!r} is not seconds or [HH:]MM:SS.ff" if text else "is empty")
+
+
+def milliseconds(text: str) -> float:
+    """In seconds. Here 1.500 is as doubtful as 1,500, whatever the other times are."""
+    return seconds(re.sub(r"\s*ms(ec)?$", "", text), {".", ","}) / 1000
+
+
+def written_by_tool(text: str) -> float:
+    """A time that a program wrote, so its point or comma is decimal. It may be negative."""
+    if text.startswith("-"):
+        return -written_by_tool(text[1:].lstrip("-"))
+    return seconds(text, set(re.findall("[.,]", text)[-1:]))
+
+
+def looks_like_time(text: str) -> bool:
+    return bool(re.fullmatch(r"-?\d[\d:.,\u00a0\u202f]*([eE][+-]?\d\d?)?", text))
+
+
+def is_minus_one(text: str) -> bool:
+    """Some datasets give a step that did not happen this as both of its times."""
+    return bool(re.fullmatch(r"[-\u2212]1([.,]0*)?", text))
