@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from weakant.datasets.records import Action
 from weakant.model.familiarity import Familiarity
 from weakant.model.layers import Features
-from weakant.model.past import Belief, Means, Order, running_means
+from weakant.model.means import Means, running_means
+from weakant.model.past import Belief, Order
 from weakant.model.reasoner import NextHead, Situation, WaitHead
 from weakant.model.recogniser import APPEARANCE, CODE, AppearanceBranch, Branch, VectorBranch
 from weakant.params import Params
@@ -22,7 +23,7 @@ from weakant.params import Params
 _VIEW_SPANS = 1.0, 2.5, 8.0  # steps
 _RECENT_SPANS = 1.0, 4.0  # mean lengths of an action
 _COMMON = 48  # actions that have weights of their own in the reasoner
-_TRAITS, _PASTS, _SCALARS = 8, 5, 9  # as `_situation` lists them, without those of the branches
+_TRAITS, _PASTS, _SCALARS = 10, 7, 10  # as `_situation` lists them, without those of the branches
 _FLOOR = 0.02
 _BALANCE = 0.5
 
@@ -130,24 +131,25 @@ class Forecaster(nn.Module):
 
     def _situation(self, evidence: Tensor, belief: Belief, cues: Tensor, state: State) -> Situation:
         order, count = self.order, len(evidence)
-        usual = float(order.length @ order.frequency)
+        usual = order.usual_length
         spans = tuple(1 + usual * span for span in _RECENT_SPANS)
         seen = state.seen + belief.doing.double().cumsum(0)
         steps = state.steps + torch.arange(1, count + 1)
         state.seen, state.steps = seen[-1].clone(), state.steps + count
 
-        done = 1 - (-2 * seen.float() / order.length).exp()
+        done = 1 - (-2 * seen.float() / order.length[: len(self.actions)]).exp()
         recent, earlier = state.running_means("doing", belief.doing, spans).add(1e-3).sqrt().unbind(1)
         pasts = [belief.doing, belief.pausing[:, :-1], recent, earlier, done]
+        pasts += belief.history.chunk(2, 1) if len(order.history) else [0 * done, 0 * done]
         by_order = (belief.next + 1e-3 * order.frequency).log()
         glimpse = (evidence[:, :-1] * evidence.shape[1]).log() / 2
         traits = [by_order, order.frequency.log().expand(count, -1) / 2, glimpse, *(2 * x for x in pasts)]
 
         agreement = (evidence * belief.current).sum(1)
         sureness = torch.stack([evidence.amax(1), agreement], 1)
-        times = torch.stack([*belief.age.unbind(1), steps / 4], 1) / usual
         scalars = [
-            times.log1p().clamp(max=4),
+            belief.times - np.log1p(usual),
+            (steps[:, None] / (4 * usual)).log1p().clamp(max=4),
             belief.pausing.sum(1, keepdim=True),
             belief.current.amax(1, keepdim=True),
             4 * state.running_means("sureness", sureness, spans).flatten(1) - 2,

@@ -1,10 +1,10 @@
-"""What the forecaster remembers: running means, and a Bayesian filter over the order of the actions.
+"""A Bayesian filter over the order and the lengths of the actions.
 
-Axes: S steps, C actions. The filter's states are "doing c", "pausing after c", and "pausing, with
-no action seen yet". The loops over steps are compiled, and work in float64.
+Axes: S steps, C actions. The filter's 2C + 1 states are "doing c", "pausing after c", and "pausing,
+with no action seen yet". Each state also holds the past that is to be expected if it is the true one:
+its age, the action before, and the actions done. So a wrong guess leaves no trace once it is dropped.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,33 +12,8 @@ import torch
 from numba import njit
 from torch import Tensor, nn
 
-
-class Means(NamedTuple):
-    """The state of `running_means`."""
-
-    sums: np.ndarray  # [spans, D]
-    weights: np.ndarray  # [spans]
-
-
-def running_means(x: Tensor, spans: tuple[float, ...], state: Means | None) -> tuple[Tensor, Means]:
-    """For x [S, D], its means [S, spans, D] over about the last `span` steps, or as many as there were."""
-    state = state or Means(np.zeros((len(spans), x.shape[1])), np.zeros(len(spans)))
-    state = Means(state.sums.copy(), state.weights.copy())
-    means = _running_means(x.contiguous().numpy(), 1 - 1 / np.array(spans, float), *state)
-    return torch.from_numpy(means), state
-
-
-@njit(cache=True)
-def _running_means(x: np.ndarray, kept: np.ndarray, sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    means = np.empty((len(x), len(kept), x.shape[1]), np.float32)
-    for s in range(len(x)):
-        for k in range(len(kept)):
-            weights[k] = kept[k] * weights[k] + 1
-            scale = 1 / weights[k]
-            for d in range(x.shape[1]):
-                sums[k, d] = kept[k] * sums[k, d] + x[s, d]
-                means[s, k, d] = sums[k, d] * scale
-    return means
+MOST_REMEMBERED = 80  # with more actions than this, the order depends on the latest action alone
+_LEAST_HAZARD = 0.1  # divided by the median length: any action may end early
 
 
 class Belief(NamedTuple):
@@ -46,8 +21,9 @@ class Belief(NamedTuple):
 
     doing: Tensor  # [S, C]
     pausing: Tensor  # [S, C + 1]: after each action, and last after none
-    age: Tensor  # [S, 2]: the expected steps spent in the action under way, and in the pause
     next: Tensor  # [S, C]: from the order of the actions alone
+    history: Tensor  # [S, 2C], or [S, 0]: the action before the latest, and all those before the latest
+    times: Tensor  # [S, 3], as log steps: spent in the action, spent in the pause, and left until the next
 
     @property
     def current(self) -> Tensor:
@@ -59,129 +35,202 @@ class Belief(NamedTuple):
         return self.doing + self.pausing[:, :-1]
 
 
-class Order(nn.Module):
-    """How often each action follows another, and how long actions and pauses last."""
+class _Tables(NamedTuple):
+    """`Order` as the compiled loop reads it. The pairs of `follows` that are not 0 are listed row by row."""
 
-    follows: Tensor  # [C, C]: the part of P(next | latest) that was seen in training
-    frequency: Tensor  # [C]: what the rest is spread by
-    length: Tensor  # [C]: an action's mean, in steps
-    pauses: Tensor  # [C]: the chance that a pause follows it
-    pause_length: Tensor  # [C + 1]
-    start: Tensor  # [2 * C + 1]: the belief before anything is seen
+    firsts: np.ndarray  # [C + 1]: where each action's pairs begin
+    after: np.ndarray
+    seen: np.ndarray
+    rest: np.ndarray  # [C]: the share that is spread by frequency
+    frequency: np.ndarray
+    history: np.ndarray
+    pauses: np.ndarray
+    length: np.ndarray
+    shape: np.ndarray
+    different: bool
+
+
+class Order(nn.Module):
+    """Lengths are in steps, and have log-logistic distributions."""
+
+    follows: Tensor  # [C, C]: P(next | latest) without a history; a row's rest is spread by frequency
+    frequency: Tensor  # [C]
+    history: Tensor  # [2C, C] or [0, C]: what each entry of `Belief.history` adds to the next one's logits
+    pauses: Tensor  # [C]: the chance that a pause follows
+    length: Tensor  # [2C + 1]: the median of each state
+    shape: Tensor  # [2C + 1]: larger where lengths vary less
+    start: Tensor  # [2C + 1]: the belief before anything is seen
 
     def __init__(self, classes: int, different: bool) -> None:
         super().__init__()
-        self.different = different
+        self.different, states = different, 2 * classes + 1
         self.register_buffer("follows", torch.zeros(classes, classes))
         self.register_buffer("frequency", torch.full((classes,), 1 / classes))
-        self.register_buffer("length", torch.full((classes,), 2.0))
+        self.register_buffer(
+            "history", torch.zeros(2 * classes if classes <= MOST_REMEMBERED else 0, classes)
+        )
         self.register_buffer("pauses", torch.full((classes,), 0.5))
-        self.register_buffer("pause_length", torch.full((classes + 1,), 2.0))
-        self.register_buffer("start", torch.full((2 * classes + 1,), 1 / (2 * classes + 1)))
-        self.register_load_state_dict_post_hook(lambda order, _: vars(order).pop("_tables", None) and None)
+        self.register_buffer("length", torch.full((states,), 2.0))
+        self.register_buffer("shape", torch.full((states,), 2.0))
+        self.register_buffer("start", torch.full((states,), 1 / states))
+        self._tables: _Tables | None = None
+        self.register_load_state_dict_post_hook(Order._forget_tables)
 
-    @cached_property
-    def _tables(self) -> tuple[np.ndarray, ...]:
-        follows = self.follows.double().numpy()
-        frequency = self.frequency.double().numpy()
-        before, after = (np.ascontiguousarray(places) for places in follows.nonzero())
-        rest = 1 - follows.sum(1)
-        repeat = follows.diagonal() + rest * frequency if self.different else np.zeros(len(rest))
-        columns = self.length, self.pauses, self.pause_length
-        timing = [column.double().numpy() for column in columns]
-        return before, after, follows[before, after], rest, frequency, repeat.clip(max=1 - 1e-6), *timing
+    def _forget_tables(self, _: object) -> None:
+        self._tables = None
 
-    def following(self, latest: Tensor, under_way: Tensor) -> Tensor:
-        """P(next) [S, C] where the latest action is known (-1: none), and whether it is still under way."""
+    @property
+    def usual_length(self) -> float:
+        return float(self.length[: len(self.frequency)] @ self.frequency)
+
+    def following(self, latest: Tensor, under_way: Tensor, history: Tensor) -> Tensor:
+        """P(next) [S, C] where the past is known. `latest` is -1 before the first action."""
         seen = self.follows[latest] * (latest >= 0)[:, None]
-        chances = seen + (1 - seen.sum(1, keepdim=True)) * self.frequency
+        rest = 1 - seen.sum(1, keepdim=True)
+        if len(self.history):
+            seen = nn.functional.normalize(seen * (history @ self.history).exp(), p=1) * (1 - rest)
+        chances = seen + rest * self.frequency
         if self.different:
             chances[under_way, latest[under_way]] = 0
-        return chances / chances.sum(1, keepdim=True).clamp(min=1e-9)
+        return nn.functional.normalize(chances, p=1)
 
     def forward(self, likelihood: Tensor, state: np.ndarray | None) -> tuple[Belief, np.ndarray]:
-        """`likelihood` [S, C + 1] is positive. The state [2, 2 * C + 1] is belief, and belief times age."""
+        """`likelihood` [S, C + 1] is positive. The state has a row for each of the filter's states.
+
+        A row is the state's probability, and then its age and its history, each times that probability.
+        """
         if state is None:
-            state = np.stack([self.start.double().numpy(), np.zeros(len(self.start))])
-        state = state.copy()
-        belief, age, following = map(torch.from_numpy, _filter(likelihood.numpy(), state, *self._tables))
-        classes = len(self.frequency)
-        return Belief(belief[:, :classes], belief[:, classes:], age, following), state
+            state = np.zeros((len(self.start), 2 + len(self.history)))
+            state[:, 0], state[:, 1] = self.start, self.start * self.length / 2
+        if self._tables is None:
+            self._tables = self._make_tables()
+        state, classes = state.copy(), len(self.frequency)
+        belief, *others = map(torch.from_numpy, _filter(likelihood.numpy(), state, self._tables))
+        return Belief(belief[:, :classes], belief[:, classes:], *others), state
+
+    def _make_tables(self) -> _Tables:
+        follows = self.follows.double().numpy()
+        before, after = follows.nonzero()
+        firsts = np.searchsorted(before, np.arange(len(follows) + 1))
+        others = (
+            x.double().numpy() for x in (self.frequency, self.history, self.pauses, self.length, self.shape)
+        )
+        pairs = firsts, after.copy(), follows[before, after], 1 - follows.sum(1)
+        return _Tables._make([*pairs, *others, self.different])
 
 
 @njit(cache=True)
-def _spread(
-    leaving: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
-    seen: np.ndarray,
-    rest: np.ndarray,
-    frequency: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Where the mass `leaving` [C + 1] each latest action goes, by the sparse table of what follows."""
-    unseen = leaving[-1]
-    for c in range(len(out)):
-        unseen += leaving[c] * rest[c]
-    for c in range(len(out)):
-        out[c] = unseen * frequency[c]
-    for k in range(len(seen)):
-        out[after[k]] += leaving[before[k]] * seen[k]
-
-
-@njit(cache=True)
-def _filter(
-    likelihood: np.ndarray,
-    state: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
-    seen: np.ndarray,
-    rest: np.ndarray,
-    frequency: np.ndarray,
-    repeat: np.ndarray,
-    length: np.ndarray,
-    pauses: np.ndarray,
-    pause_length: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    steps, n = len(likelihood), len(frequency)
-    beliefs, ages = np.empty((steps, 2 * n + 1), np.float32), np.empty((steps, 2), np.float32)
-    following = np.empty((steps, n), np.float32)
-    belief, aged = state[0], state[1]
-    leaving, entering = np.empty(n + 1), np.empty(n)
+def _filter(likelihood: np.ndarray, state: np.ndarray, tables: _Tables) -> tuple[np.ndarray, ...]:
+    steps, n = len(likelihood), len(tables.frequency)
+    beliefs, following = np.empty((steps, 2 * n + 1), np.float32), np.empty((steps, n), np.float32)
+    histories, times = np.empty((steps, len(tables.history)), np.float32), np.empty((steps, 3), np.float32)
+    chances = _pair_chances(state, tables)
     for s in range(steps):
-        for c in range(n + 1):
-            leaving[c] = belief[n + c] / pause_length[c]
-            belief[n + c] -= leaving[c]
-            aged[n + c] *= 1 - 1 / pause_length[c]
-        for c in range(n):
-            ending = belief[c] / length[c]
-            belief[c] -= ending
-            aged[c] *= 1 - 1 / length[c]
-            belief[n + c] += ending * pauses[c]
-            leaving[c] += ending * (1 - pauses[c])
-        _spread(leaving, before, after, seen, rest, frequency, entering)
+        _advance(state, chances, tables)
         total = 0.0
-        for c in range(2 * n + 1):
-            if c < n:
-                belief[c] += entering[c]
-            aged[c] = (aged[c] + belief[c]) * likelihood[s, min(c, n)]
-            belief[c] *= likelihood[s, min(c, n)]
-            total += belief[c]
-        doing_age = pausing_age = 0.0
-        for c in range(2 * n + 1):
-            belief[c] /= total
-            aged[c] /= total
-            beliefs[s, c] = belief[c]
-            if c < n:
-                doing_age += aged[c]
-            else:
-                pausing_age += aged[c]
-        ages[s, 0], ages[s, 1] = doing_age, pausing_age
+        for i in range(2 * n + 1):
+            total += state[i, 0] * likelihood[s, min(i, n)]
+        histories[s] = 0
+        for i in range(2 * n + 1):
+            factor = likelihood[s, min(i, n)] / total
+            for k in range(state.shape[1]):
+                state[i, k] *= factor
+            for k in range(len(tables.history)):
+                histories[s, k] += state[i, 2 + k]
+            beliefs[s, i] = state[i, 0]
+        chances = _pair_chances(state, tables)
+        following[s] = _following(state, chances, tables)
+        times[s] = _times(state, tables)
+    return beliefs, following, histories, times
 
-        leaving[n] = belief[2 * n]
-        for c in range(n):  # an action under way cannot be next; `repeat` is 0 where it can
-            leaving[c] = belief[c] / (1 - repeat[c]) + belief[n + c]
-        _spread(leaving, before, after, seen, rest, frequency, entering)
-        for c in range(n):
-            following[s, c] = max(entering[c] - belief[c] * repeat[c] / (1 - repeat[c]), 0)
-    return beliefs, ages, following
+
+@njit(cache=True)
+def _pair_chances(state: np.ndarray, tables: _Tables) -> np.ndarray:
+    """`tables.seen`, changed by the history of each latest action. Every pair is listed in that case."""
+    if not len(tables.history):
+        return tables.seen
+    n = len(tables.frequency)
+    chances, logits = np.empty(len(tables.seen)), np.empty(n)
+    for c in range(n):
+        logits[:] = 0
+        scale = 1 / (state[c, 0] + state[n + c, 0] + 1e-300)
+        for k in range(len(tables.history)):
+            share = (state[c, 2 + k] + state[n + c, 2 + k]) * scale
+            for following in range(n):
+                logits[following] += share * tables.history[k, following]
+        total = 1e-300
+        for pair in range(tables.firsts[c], tables.firsts[c + 1]):
+            chances[pair] = tables.seen[pair] * np.exp(logits[tables.after[pair]])
+            total += chances[pair]
+        for pair in range(tables.firsts[c], tables.firsts[c + 1]):
+            chances[pair] *= (1 - tables.rest[c]) / total
+    return chances
+
+
+@njit(cache=True)
+def _advance(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> None:
+    """One step passes: some of each state's probability moves into a pause or into the next action."""
+    n, width = len(tables.frequency), state.shape[1]
+    leaving = np.zeros((n + 1, width))  # for the next action, by the latest one
+    for i in range(2 * n, -1, -1):  # pauses first, so that a new one does not end at once
+        age = state[i, 1] / (state[i, 0] + 1e-300) + 0.5
+        odds = (age / tables.length[i]) ** tables.shape[i]
+        rate = tables.shape[i] / age * odds / (1 + odds) + _LEAST_HAZARD / tables.length[i]
+        ending = rate / (1 + rate / 2) if rate < 1.5 else 6 / 7
+        into_pause = tables.pauses[i] if i < n else 0.0
+        for k in range(width):
+            moved = state[i, k] * ending
+            state[i, k] -= moved
+            if k != 1:  # the age starts anew
+                leaving[i if i < n else i - n, k] += moved * (1 - into_pause)
+                if i < n:
+                    state[n + i, k] += moved * into_pause
+    spread = leaving[n].copy()
+    for c in range(n):
+        if width > 2:  # c becomes the action before, and one of those done
+            leaving[c, 2 : 2 + n] = 0
+            leaving[c, 2 + c] = leaving[c, 2 + n + c] = leaving[c, 0]
+        for k in range(width):
+            spread[k] += leaving[c, k] * tables.rest[c]
+        for pair in range(tables.firsts[c], tables.firsts[c + 1]):
+            following, chance = tables.after[pair], chances[pair]
+            for k in range(width):
+                state[following, k] += leaving[c, k] * chance
+    for i in range(2 * n + 1):
+        if i < n:
+            for k in range(width):
+                state[i, k] += spread[k] * tables.frequency[i]
+        state[i, 1] += state[i, 0]
+
+
+@njit(cache=True)
+def _following(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> np.ndarray:
+    n = len(tables.frequency)
+    found, spread = np.zeros(n), state[2 * n, 0]
+    for c in range(n):
+        repeat = 0.0  # the chance that c follows itself, where that does not count while it is under way
+        if tables.different:
+            repeat = tables.rest[c] * tables.frequency[c]
+            for pair in range(tables.firsts[c], tables.firsts[c + 1]):
+                if tables.after[pair] == c:
+                    repeat += chances[pair]
+        doing = state[c, 0] / max(1 - repeat, 1e-9)
+        found[c] -= doing * repeat
+        spread += (doing + state[n + c, 0]) * tables.rest[c]
+        for pair in range(tables.firsts[c], tables.firsts[c + 1]):
+            found[tables.after[pair]] += (doing + state[n + c, 0]) * chances[pair]
+    return np.maximum(found + spread * tables.frequency, 0)
+
+
+@njit(cache=True)
+def _times(state: np.ndarray, tables: _Tables) -> np.ndarray:
+    n, found = len(tables.frequency), np.zeros(3)
+    for i in range(2 * n + 1):
+        if state[i, 0] > 1e-8:
+            age, length, shape = state[i, 1] / state[i, 0], tables.length[i], tables.shape[i]
+            left = length * (1 + 2 * (age / length) ** shape) ** (1 / shape) - age  # the median, at this age
+            if i < n:
+                left += tables.pauses[i] * tables.length[n + i]
+            found[0 if i < n else 1] += state[i, 0] * np.log1p(age)
+            found[2] += state[i, 0] * np.log1p(left)
+    return found

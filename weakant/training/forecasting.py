@@ -20,7 +20,7 @@ from weakant.training import reasoning, recognising
 from weakant.training.cross_validation import _top
 from weakant.training.fitting import Epoch
 from weakant.training.lessons import Lessons, chunks
-from weakant.training.order import count_order
+from weakant.training.order import Runs, fit_orders
 from weakant.training.stretches import Stretch, training_stretches
 
 
@@ -48,15 +48,15 @@ def fit(
         replace(s, labels=replace(s.labels, current=own[s.labels.current], next=own[s.labels.next]))
         for s in stretches
     ]
-    lessons = Lessons.of(features, stretches, len(known), seed)
+    runs = Runs.of(stretches, len(known))
+    lessons = Lessons.of(features, stretches, runs, seed)
     sizes = {name: x.shape[-1] for name, x in features.items()}
     model = Forecaster(params, [actions[n] for n in known], sizes, step_s)
     _count(model, lessons)
     recognising.adapt(model, lessons)
 
     models = [*(copy.deepcopy(model) for _ in range(MEMBERS)), model]
-    for fold, member in enumerate(models):
-        count_order(member.order, [stretch.labels for stretch in stretches if stretch.fold != fold])
+    fit_orders([member.order for member in models], runs)
     embeddings = recognising.fit_branches(models, lessons)
     reasoning.choose_trust(models, lessons, embeddings)
     rehearsal = reasoning.rehearse(models, lessons, embeddings)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from weakant.datasets.grid import Labels
 from weakant.model.layers import Features
-from weakant.training.order import latest_action
+from weakant.training.order import Runs
 from weakant.training.stretches import Stretch
 
 CHUNK = 1024  # steps at a time, which bounds the memory that many classes take
@@ -21,6 +21,7 @@ class Answers(NamedTuple):
 
     current: Tensor
     latest: Tensor
+    history: Tensor
     next: Tensor
     wait_s: Tensor
     weight: Tensor  # less for each step of a long action or pause, with a mean of 1
@@ -41,17 +42,18 @@ class Lessons:
     random: np.random.Generator
 
     @classmethod
-    def of(cls, features: Features, stretches: Sequence[Stretch], classes: int, seed: int) -> "Lessons":
+    def of(cls, features: Features, stretches: Sequence[Stretch], runs: Runs, seed: int) -> "Lessons":
         labels = Labels.join([stretch.labels for stretch in stretches])
         lengths = [len(stretch) for stretch in stretches]
-        runs = np.concatenate([_run_lengths(stretch.labels) for stretch in stretches])
+        run = runs.take(np.repeat(np.arange(len(runs.steps)), runs.steps))  # of each step
         columns = (
             labels.current,
-            np.concatenate([latest_action(stretch.labels, classes) for stretch in stretches]),
+            run.latest,
+            run.history,
             labels.next,
             labels.wait_s.astype(np.float32),
-            (runs**-0.5 / np.mean(runs**-0.5)).astype(np.float32),
-            np.repeat([stretch.fold for stretch in stretches], lengths),
+            (run.steps**-0.5 / np.mean(run.steps**-0.5)).astype(np.float32),
+            run.fold,
         )
         rows = torch.cat([torch.arange(stretch.rows.start, stretch.rows.stop) for stretch in stretches])
         stops = np.cumsum(lengths).tolist()
@@ -89,8 +91,3 @@ class Lessons:
 def chunks(piece: slice) -> Iterator[slice]:
     for start in range(piece.start, piece.stop, CHUNK):
         yield slice(start, min(start + CHUNK, piece.stop))
-
-
-def _run_lengths(labels: Labels) -> np.ndarray:
-    run = np.cumsum(np.diff(labels.current_segment, prepend=-2) != 0)
-    return np.bincount(run)[run]

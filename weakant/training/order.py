@@ -1,63 +1,149 @@
-"""Count the order and the lengths of the actions, from labels alone."""
+"""Learn the order and the lengths of the actions, from labels alone."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import optimize, special
 
 from weakant.datasets.grid import Labels
-from weakant.model.past import Order
+from weakant.model.past import MOST_REMEMBERED, Order
+from weakant.training.stretches import Stretch
 
-_BACK_OFFS = 0.3, 1, 2, 4, 8, 16, 64, 1024  # imagined successors of each action, drawn by frequency
-_SHORTEST = 1.5  # steps
-
-
-def latest_action(labels: Labels, classes: int) -> np.ndarray:
-    """At each step, the action under way, or else the one before the pause, or -1."""
-    acting = labels.current < classes
-    place = np.maximum.accumulate(np.where(acting, np.arange(len(labels)), -1))
-    return np.where(place >= 0, labels.current[place], -1)
+_BACK_OFFS = 1024, 64, 16, 8, 4, 2, 1, 0.3  # imagined successors of each action, drawn by frequency
+_PENALTIES = 100, 10, 3, 1, 0.3
+_UNFORESEEN = 0.02  # the chance of a next action that is drawn by frequency
+_HISTORY_SCALE, _SHARED_SCALE, _OWN_SCALE = 0.5, 5, 2  # a larger scale is penalised less
+_SHAPES = 1.2, 6.0
 
 
-def count_order(order: Order, sequences: Sequence[Labels]) -> None:
-    classes = len(order.frequency)
-    follows = np.zeros((classes, classes))
-    steps, runs = np.zeros(2 * classes + 1), np.zeros(2 * classes + 1)  # in each of the filter's states
-    for labels in sequences:
-        latest = latest_action(labels, classes)
-        states = np.where(labels.current < classes, latest, classes + np.where(latest >= 0, latest, classes))
-        firsts = np.flatnonzero(np.diff(labels.current_segment, prepend=-2))
-        np.add.at(steps, states, 1)
-        np.add.at(runs, states[firsts], 1)
-        actions = states[firsts][states[firsts] < classes]
-        np.add.at(follows, (actions[:-1], actions[1:]), 1)
+class Runs(NamedTuple):
+    """The actions and pauses of some stretches, in order."""
 
-    doing, pausing = slice(classes), slice(classes, None)
-    frequency = (runs[doing] + 0.5) / (runs[doing] + 0.5).sum()
-    pause_share = (runs[classes:-1].sum() + 0.1) / (runs[doing].sum() + 0.2)
-    found = {
-        "follows": follows / (follows.sum(1, keepdims=True) + _back_off(follows, frequency)),
-        "frequency": frequency,
-        "length": _mean_lengths(steps[doing], runs[doing]),
-        "pauses": (runs[classes:-1] + 2 * pause_share) / (runs[doing] + 2),
-        "pause_length": _mean_lengths(steps[pausing], runs[pausing]),
-        "start": (steps + 0.5) / (steps + 0.5).sum(),
+    state: np.ndarray  # of the filter
+    steps: np.ndarray
+    latest: np.ndarray  # the action itself, or the one before the pause, or -1
+    history: np.ndarray  # bool[N, 2C] or [N, 0], as in `Belief`
+    next: np.ndarray  # for an action, the one after it; else -1
+    fold: np.ndarray
+
+    @classmethod
+    def of(cls, stretches: Sequence[Stretch], classes: int) -> "Runs":
+        parts = [_runs(stretch.labels, stretch.fold, classes) for stretch in stretches]
+        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def take(self, which: np.ndarray) -> "Runs":
+        return Runs(*(column[which] for column in self))
+
+
+def _runs(labels: Labels, fold: int, classes: int) -> Runs:
+    firsts = np.flatnonzero(np.diff(labels.current_segment, prepend=-2))
+    acting = labels.current[firsts] < classes
+    actions, begun = labels.current[firsts][acting], np.cumsum(acting)
+    latest = np.append(-1, actions)[begun]
+    history = np.zeros((len(firsts), 0), bool)
+    if classes <= MOST_REMEMBERED:
+        before = np.append([-1, -1], actions)[:-1, None] == np.arange(classes)
+        history = np.hstack([before, np.logical_or.accumulate(before)])[begun]
+    state = np.where(acting, latest, classes + np.where(latest >= 0, latest, classes))
+    following = np.where(acting, np.append(actions, -1)[begun], -1)
+    return Runs(
+        state, np.diff(firsts, append=len(labels)), latest, history, following, np.full(len(firsts), fold)
+    )
+
+
+def fit_orders(orders: Sequence[Order], runs: Runs) -> None:
+    """Each of `orders` is fitted without the inner fold of its number, and the last with all."""
+    classes = len(orders[0].frequency)
+    pairs = runs.take(runs.next >= 0)
+    penalty = _choose_penalty(pairs, classes) if classes <= MOST_REMEMBERED else None
+    for fold, order in enumerate(orders):
+        found, own = _lengths(runs.take(runs.fold != fold), classes), pairs.take(pairs.fold != fold)
+        if penalty is None:
+            found |= {"follows": _counted(own, found["frequency"]), "history": np.zeros((0, classes))}
+        else:
+            logits, found["history"] = _regress(own, classes, penalty)
+            found["follows"] = (1 - _UNFORESEEN) * special.softmax(logits, axis=1)
+        order.load_state_dict({name: torch.from_numpy(values) for name, values in found.items()})
+
+
+def _lengths(runs: Runs, classes: int) -> dict[str, np.ndarray]:
+    """A few imagined runs that are like the average steady the rare states."""
+
+    def total(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(runs.state, values, minlength=2 * classes + 1)
+
+    def mean(values: np.ndarray, usual: float, imagined: int) -> np.ndarray:
+        overall = [(values[m].sum() + usual) / (m.sum() + 1) for m in (acting, ~acting)]
+        return (total(values) + imagined * np.repeat(overall, [classes, classes + 1])) / (counts + imagined)
+
+    counts, acting, logs = total(None), runs.state < classes, np.log(runs.steps)
+    log_length = mean(logs, 1, 2)
+    variance = mean((logs - log_length[runs.state]) ** 2, 0.5, 5)
+    pause_share = (counts[classes:-1].sum() + 0.1) / (acting.sum() + 0.2)
+    return {
+        "frequency": (counts[:classes] + 0.5) / (counts[:classes] + 0.5).sum(),
+        "pauses": (counts[classes:-1] + 2 * pause_share) / (counts[:classes] + 2),
+        "length": np.exp(log_length),
+        "shape": (np.pi / np.sqrt(3 * variance)).clip(*_SHAPES),
+        "start": (total(runs.steps) + 0.5) / (total(runs.steps) + 0.5).sum(),
     }
-    order.load_state_dict({name: torch.from_numpy(values) for name, values in found.items()})
 
 
-def _mean_lengths(steps: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    """Two imagined runs of the overall mean length steady the rare states."""
-    overall = (steps.sum() + 1) / (runs.sum() + 1)
-    return ((steps + 2 * overall) / (runs + 2)).clip(_SHORTEST)
-
-
-def _back_off(follows: np.ndarray, frequency: np.ndarray) -> float:
-    """The strength that predicts each pair best from all the others."""
-    before, after = follows.nonzero()
-    counts, totals = follows[before, after], follows.sum(1)[before]
+def _counted(pairs: Runs, frequency: np.ndarray) -> np.ndarray:
+    """The pairs' shares, with the back-off that predicts each pair best from all the others."""
+    follows = np.zeros((len(frequency), len(frequency)))
+    np.add.at(follows, (pairs.latest, pairs.next), 1)
+    counts, totals = follows[pairs.latest, pairs.next], follows.sum(1)
 
     def likelihood(strength: float) -> float:
-        return counts @ np.log((counts - 1 + strength * frequency[after]) / (totals - 1 + strength))
+        return np.log(
+            (counts - 1 + strength * frequency[pairs.next]) / (totals[pairs.latest] - 1 + strength)
+        ).sum()
 
-    return max(reversed(_BACK_OFFS), key=likelihood)
+    return follows / (totals[:, None] + max(_BACK_OFFS, key=likelihood))
+
+
+def _choose_penalty(pairs: Runs, classes: int) -> float:
+    """It is lowered for as long as that predicts the inner folds better."""
+    least, chosen = np.inf, _PENALTIES[0]
+    for penalty in _PENALTIES:
+        loss = 0.0
+        for fold in np.unique(pairs.fold):
+            logits, history = _regress(pairs.take(pairs.fold != fold), classes, penalty)
+            check = pairs.take(pairs.fold == fold)
+            logs = special.log_softmax(logits[check.latest] + check.history @ history, axis=1)
+            loss -= logs[np.arange(len(logs)), check.next].sum()
+        if loss >= least:
+            break
+        least, chosen = loss, penalty
+    return chosen
+
+
+def _regress(pairs: Runs, classes: int, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    """A logistic regression of the next action: logits [C, C] by the latest, and `Order.history`.
+
+    Whether an action follows itself, or comes again, has one more weight that all actions share.
+    """
+    identity = np.eye(classes)
+    x, truth = np.hstack([identity[pairs.latest], pairs.history]), identity[pairs.next]
+    scales = np.array([1, _HISTORY_SCALE, _HISTORY_SCALE])[:, None, None] * (1 + (_OWN_SCALE - 1) * identity)
+    bias_scale = np.sqrt(penalty)  # how common each action is must be learned under any penalty
+
+    def table(values: np.ndarray) -> np.ndarray:
+        shared, bias, weights = np.split(values, [3, 3 + classes])
+        found = weights.reshape(scales.shape) * scales + _SHARED_SCALE * shared[:, None, None] * identity
+        found[0] += bias_scale * bias
+        return found.reshape(-1, classes)
+
+    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = special.log_softmax(x @ table(values), axis=1)
+        slope = (x.T @ (np.exp(logs) - truth)).reshape(scales.shape)
+        parts = _SHARED_SCALE * slope.trace(axis1=1, axis2=2), bias_scale * slope[0].sum(0), slope * scales
+        loss = penalty / 2 * values @ values - (logs * truth).sum()
+        return loss, penalty * values + np.concatenate(parts, axis=None)
+
+    start, options = np.zeros(3 + classes + scales.size), {"maxiter": 60, "ftol": 1e-4}
+    found = table(optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x)
+    return found[:classes], found[classes:]

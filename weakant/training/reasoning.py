@@ -45,7 +45,7 @@ def confused(model: Forecaster, lessons: Lessons, embeddings: Features, piece: s
     look far cleaner than new video will.
     """
     random, count = lessons.random, piece.stop - piece.start
-    usual = float(model.order.length @ model.order.frequency)
+    usual = model.order.usual_length
     run = np.cumsum(random.random(count) < 2 / max(usual, 3))
     places = (lessons.answers.fold == lessons.fold_of(piece)).nonzero()[:, 0]
     others = places[(random.integers(len(places), size=run[-1] + 1)[run] + np.arange(count)) % len(places)]

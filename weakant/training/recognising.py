@@ -57,7 +57,9 @@ class _Targets:
         return self.model.codes[answers.latest] * (answers.latest >= 0)[:, None]
 
     def by_order(self, answers: Answers) -> Tensor:
-        return self.model.order.following(answers.latest, answers.current < self.classes)
+        return self.model.order.following(
+            answers.latest, answers.current < self.classes, answers.history.float()
+        )
 
     def unusual_wait(self, answers: Answers) -> Tensor:
         return (self._log_wait(answers) - self.usual_wait[self._state(answers)]).nan_to_num()
