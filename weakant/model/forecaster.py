@@ -16,16 +16,18 @@ from weakant.model.familiarity import Familiarity
 from weakant.model.layers import Features
 from weakant.model.means import Means, running_means
 from weakant.model.past import Belief, Order
-from weakant.model.reasoner import NextHead, Situation, WaitHead
+from weakant.model.reasoner import Reasoner, Situation
 from weakant.model.recogniser import APPEARANCE, CODE, AppearanceBranch, Branch, VectorBranch
 from weakant.params import Params
 
 _VIEW_SPANS = 1.0, 2.5, 8.0  # steps
 _RECENT_SPANS = 1.0, 4.0  # mean lengths of an action
-_COMMON = 48  # actions that have weights of their own in the reasoner
-_TRAITS, _PASTS, _SCALARS = 10, 7, 10  # as `_situation` lists them, without those of the branches
+# Errors last for several steps, so a step's evidence is raised to a power below 1. One filter follows a
+# good recogniser quickly, and the other withstands a poor one.
+_TRUSTS = {"quick": (6.0, 1.0), "steady": (2.0, 0.4)}  # the powers' sum over an action, and the largest
+_CURRENT_TRAITS, _NEXT_TRAITS, _FACTS, _SURENESS = 4, 8, 17, 4  # in `_situation`, without the branches'
 _FLOOR = 0.02
-_BALANCE = 0.5
+_RULED_OUT = -1e4
 
 
 class Forecast(NamedTuple):
@@ -40,8 +42,7 @@ class State:
     """The whole past. Its size does not grow."""
 
     means: dict[str, Means] = field(default_factory=dict)
-    belief: np.ndarray | None = None
-    seen: Tensor | float = 0.0  # [C]: the steps spent in each action
+    filters: dict[str, np.ndarray] = field(default_factory=dict)
     steps: int = 0
 
     def running_means(self, name: str, x: Tensor, spans: tuple[float, ...]) -> Tensor:
@@ -52,12 +53,11 @@ class State:
 class Forecaster(nn.Module):
     branch_weights: Tensor  # of each branch's scores of the current action
     bias: Tensor
-    trust: Tensor  # the power of each step's evidence; below 1, since errors last for several steps
     time_share: Tensor  # [C + 1]: of each current action in training
     prior: Tensor  # [C]: of the next action, for when nothing has been seen
-    common: Tensor
     codes: Tensor
-    temperature: Tensor
+    longest_wait_s: Tensor
+    calibration: Tensor
 
     def __init__(
         self, params: Params, actions: Sequence[Action], sizes: Mapping[str, int], step_s: float
@@ -65,7 +65,7 @@ class Forecaster(nn.Module):
         """`sizes` gives D for each of the features."""
         super().__init__()
         self.params, self.actions, self.sizes, self.step_s = params, list(actions), dict(sizes), step_s
-        classes, common = len(actions), min(len(actions), _COMMON)
+        classes = len(actions)
         self.branches: dict[str, Branch] = {
             name: VectorBranch(name, sizes[name], classes) for name in sorted(sizes) if name not in APPEARANCE
         }
@@ -74,20 +74,17 @@ class Forecaster(nn.Module):
         self.recognisers = nn.ModuleDict(self.branches)
         self.order = Order(classes, params.task.target == "next_different")
         self.familiarity = Familiarity(sizes)
-        count, model = len(self.branches), params.model
-        summary = _PASTS * common + _SCALARS + count
-        self.next_head = NextHead(_TRAITS + count, summary, common, model.width, model.dropout)
-        self.wait_head = WaitHead(summary, model.width, model.dropout)
+        count = len(self.branches)
+        self.reasoner = Reasoner(_CURRENT_TRAITS, _NEXT_TRAITS + count, _FACTS + count, params.model.width)
         codes = nn.init.orthogonal_(torch.empty(classes, CODE))
         buffers = {
             "branch_weights": torch.ones(count),
             "bias": torch.zeros(classes + 1),
-            "trust": torch.ones(()),
             "time_share": torch.full((classes + 1,), 1 / (classes + 1)),
             "prior": torch.full((classes,), 1 / classes),
-            "common": torch.arange(common),
             "codes": nn.functional.normalize(codes, dim=1).contiguous(),
-            "temperature": torch.ones(()),
+            "longest_wait_s": torch.ones(()),
+            "calibration": torch.zeros(_SURENESS + 1),
         }
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer)
@@ -96,11 +93,12 @@ class Forecaster(nn.Module):
     @torch.no_grad()
     def forward(self, features: Features, state: State | None = None) -> tuple[Forecast, State]:
         """Answer one or more consecutive steps. `state` is from the steps before, and is not changed."""
-        state = State(dict(state.means), state.belief, state.seen, state.steps) if state else State()
-        current, situation = self.follow(self.embed(features), state)
-        current, logits = self.reconcile(current, self.next_head(situation, self.common).mean(0))
-        wait_s = self.wait_head(situation).mean(0).clamp(0, float(self.wait_head.longest_s))
-        following = (logits / self.temperature).softmax(1)
+        state = State(dict(state.means), dict(state.filters), state.steps) if state else State()
+        situation = self.follow(self.embed(features), state)
+        current, logits, wait_s = (x.mean(0) for x in self.reasoner(situation))
+        current, logits = self.reconcile(current.softmax(1), logits)
+        following = calibrated(logits, situation.sureness, self.calibration)
+        wait_s = wait_s.clamp(0, float(self.longest_wait_s))
         return Forecast(current, following, wait_s, self.familiarity(features)), state
 
     def embed(self, features: Features) -> dict[str, Tensor]:
@@ -119,45 +117,46 @@ class Forecaster(nn.Module):
         chances = (scores @ self.branch_weights + self.bias).softmax(1)
         return (1 - _FLOOR) * chances + _FLOOR / chances.shape[1]
 
-    def follow(self, embeddings: Features, state: State) -> tuple[Tensor, Situation]:
-        """P(current) [S, C + 1], and what the reasoner needs. This moves `state` on."""
+    def follow(self, embeddings: Features, state: State) -> Situation:
+        """Recognise and remember. This moves `state` on."""
         views = self.views(embeddings, state)
         evidence = self.evidence(self.scores(views))
-        belief, state.belief = self.order(evidence**self.trust, state.belief)
-        code = belief.latest @ self.codes
+        beliefs = []
+        for name, (per_action, most) in _TRUSTS.items():
+            trust = min(per_action / self.order.usual_length, most)
+            belief, state.filters[name] = self.order(evidence**trust, state.filters.get(name))
+            beliefs.append(belief)
+        code = beliefs[0].latest @ self.codes
         cues = torch.stack([branch.cues(views[name], code) for name, branch in self.branches.items()], 1)
-        current = belief.current / self.time_share**_BALANCE  # or short actions would hardly ever be named
-        return current / current.sum(1, keepdim=True), self._situation(evidence, belief, cues, state)
+        return self._situation(evidence, beliefs, cues, state)
 
-    def _situation(self, evidence: Tensor, belief: Belief, cues: Tensor, state: State) -> Situation:
-        order, count = self.order, len(evidence)
-        usual = order.usual_length
-        spans = tuple(1 + usual * span for span in _RECENT_SPANS)
-        seen = state.seen + belief.doing.double().cumsum(0)
+    def _situation(self, evidence: Tensor, beliefs: list[Belief], cues: Tensor, state: State) -> Situation:
+        order, count, quick = self.order, len(evidence), beliefs[0]
+        spans = tuple(1 + order.usual_length * span for span in _RECENT_SPANS)
+        currents = [belief.current for belief in beliefs]
+        glimpse = (evidence * evidence.shape[1]).log() / 2
+        # Rare actions are raised, or short ones would hardly ever be named.
+        current_traits = [(x + 1e-2 * self.time_share).log() - self.time_share.log() / 2 for x in currents]
+        current_traits += [glimpse, self.time_share.log().expand(count, -1) / 2]
+
+        recent = state.running_means("doing", quick.doing, spans).add(1e-3).sqrt()
+        next_traits = [(belief.next + 1e-2 * order.frequency).log() for belief in beliefs]
+        next_traits += [order.frequency.log().expand(count, -1) / 2, glimpse[:, :-1]]
+        next_traits += [2 * quick.doing, 2 * quick.pausing[:, :-1], *(2 * recent).unbind(1)]
+
+        signs = torch.stack([evidence.amax(1), (evidence * currents[1]).sum(1)], 1)
+        sureness = 4 * state.running_means("sureness", signs, spans).flatten(1) - 2
         steps = state.steps + torch.arange(1, count + 1)
-        state.seen, state.steps = seen[-1].clone(), state.steps + count
-
-        done = 1 - (-2 * seen.float() / order.length[: len(self.actions)]).exp()
-        recent, earlier = state.running_means("doing", belief.doing, spans).add(1e-3).sqrt().unbind(1)
-        pasts = [belief.doing, belief.pausing[:, :-1], recent, earlier, done]
-        pasts += belief.history.chunk(2, 1) if len(order.history) else [0 * done, 0 * done]
-        by_order = (belief.next + 1e-3 * order.frequency).log()
-        glimpse = (evidence[:, :-1] * evidence.shape[1]).log() / 2
-        traits = [by_order, order.frequency.log().expand(count, -1) / 2, glimpse, *(2 * x for x in pasts)]
-
-        agreement = (evidence * belief.current).sum(1)
-        sureness = torch.stack([evidence.amax(1), agreement], 1)
-        scalars = [
-            belief.times - np.log1p(usual),
-            (steps[:, None] / (4 * usual)).log1p().clamp(max=4),
-            belief.pausing.sum(1, keepdim=True),
-            belief.current.amax(1, keepdim=True),
-            4 * state.running_means("sureness", sureness, spans).flatten(1) - 2,
-            cues[..., -1],
-        ]
+        state.steps += count
+        facts = [sureness, (steps[:, None] / order.usual_length).log1p().clamp(max=3) - 2, cues[..., -1]]
+        for belief, current in zip(beliefs, currents, strict=True):
+            facts += [belief.times - np.log1p(order.usual_length), 2 * current[:, -1:]]
+            facts += [4 * x.amax(1, keepdim=True) - 2 for x in (current, belief.next)]
         return Situation(
-            torch.cat([torch.stack(traits, 1), cues[..., :-1]], 1),
-            torch.cat([*(2 * x[:, self.common] for x in pasts), *scalars], 1),
+            torch.stack(current_traits, 1),
+            torch.cat([torch.stack(next_traits, 1), cues[..., :-1]], 1),
+            torch.cat(facts, 1),
+            sureness,
         )
 
     def reconcile(self, current: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
@@ -172,7 +171,7 @@ class Forecaster(nn.Module):
         doubtful = (best[:, :1] == logits.argmax(1, keepdim=True)) & (chances[:, :1] < 0.5)
         current = torch.where(doubtful, current.scatter(1, best, chances.flip(1)), current)
         named = current.argmax(1, keepdim=True) == torch.arange(len(self.actions))
-        return current, logits.masked_fill(named, -torch.inf)
+        return current, logits.masked_fill(named, _RULED_OUT)
 
     @torch.no_grad()
     def explain(self, features: Features, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -187,3 +186,9 @@ class Forecaster(nn.Module):
             parts.append([torch.stack(column).mean(0) for column in both])
         attention, likeness = (torch.cat(column).numpy() for column in zip(*parts, strict=True))
         return attention, likeness
+
+
+def calibrated(logits: Tensor, sureness: Tensor, calibration: Tensor) -> Tensor:
+    """Probabilities, at a temperature that depends on how sure the recogniser has lately been."""
+    sharpness = (sureness @ calibration[:-1] + calibration[-1]).clamp(-2, 2).exp()
+    return (logits * sharpness[:, None]).softmax(1)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 MOST_REMEMBERED = 80  # with more actions than this, the order depends on the latest action alone
 _LEAST_HAZARD = 0.1  # divided by the median length: any action may end early
+_compiled = njit(cache=True, fastmath=True, error_model="numpy")
 
 
 class Belief(NamedTuple):
@@ -22,7 +23,6 @@ class Belief(NamedTuple):
     doing: Tensor  # [S, C]
     pausing: Tensor  # [S, C + 1]: after each action, and last after none
     next: Tensor  # [S, C]: from the order of the actions alone
-    history: Tensor  # [S, 2C], or [S, 0]: the action before the latest, and all those before the latest
     times: Tensor  # [S, 3], as log steps: spent in the action, spent in the pause, and left until the next
 
     @property
@@ -55,7 +55,7 @@ class Order(nn.Module):
 
     follows: Tensor  # [C, C]: P(next | latest) without a history; a row's rest is spread by frequency
     frequency: Tensor  # [C]
-    history: Tensor  # [2C, C] or [0, C]: what each entry of `Belief.history` adds to the next one's logits
+    history: Tensor  # [2C, C] or [0, C]: added to the logits by the action before, and by each one done
     pauses: Tensor  # [C]: the chance that a pause follows
     length: Tensor  # [2C + 1]: the median of each state
     shape: Tensor  # [2C + 1]: larger where lengths vary less
@@ -119,32 +119,29 @@ class Order(nn.Module):
         return _Tables._make([*pairs, *others, self.different])
 
 
-@njit(cache=True)
+@_compiled
 def _filter(likelihood: np.ndarray, state: np.ndarray, tables: _Tables) -> tuple[np.ndarray, ...]:
     steps, n = len(likelihood), len(tables.frequency)
     beliefs, following = np.empty((steps, 2 * n + 1), np.float32), np.empty((steps, n), np.float32)
-    histories, times = np.empty((steps, len(tables.history)), np.float32), np.empty((steps, 3), np.float32)
+    times = np.empty((steps, 3), np.float32)
     chances = _pair_chances(state, tables)
     for s in range(steps):
         _advance(state, chances, tables)
         total = 0.0
         for i in range(2 * n + 1):
             total += state[i, 0] * likelihood[s, min(i, n)]
-        histories[s] = 0
         for i in range(2 * n + 1):
             factor = likelihood[s, min(i, n)] / total
             for k in range(state.shape[1]):
                 state[i, k] *= factor
-            for k in range(len(tables.history)):
-                histories[s, k] += state[i, 2 + k]
             beliefs[s, i] = state[i, 0]
         chances = _pair_chances(state, tables)
         following[s] = _following(state, chances, tables)
         times[s] = _times(state, tables)
-    return beliefs, following, histories, times
+    return beliefs, following, times
 
 
-@njit(cache=True)
+@_compiled
 def _pair_chances(state: np.ndarray, tables: _Tables) -> np.ndarray:
     """`tables.seen`, changed by the history of each latest action. Every pair is listed in that case."""
     if not len(tables.history):
@@ -167,7 +164,7 @@ def _pair_chances(state: np.ndarray, tables: _Tables) -> np.ndarray:
     return chances
 
 
-@njit(cache=True)
+@_compiled
 def _advance(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> None:
     """One step passes: some of each state's probability moves into a pause or into the next action."""
     n, width = len(tables.frequency), state.shape[1]
@@ -203,7 +200,7 @@ def _advance(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> None:
         state[i, 1] += state[i, 0]
 
 
-@njit(cache=True)
+@_compiled
 def _following(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> np.ndarray:
     n = len(tables.frequency)
     found, spread = np.zeros(n), state[2 * n, 0]
@@ -222,7 +219,7 @@ def _following(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> np.nd
     return np.maximum(found + spread * tables.frequency, 0)
 
 
-@njit(cache=True)
+@_compiled
 def _times(state: np.ndarray, tables: _Tables) -> np.ndarray:
     n, found = len(tables.frequency), np.zeros(3)
     for i in range(2 * n + 1):

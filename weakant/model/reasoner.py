@@ -1,7 +1,12 @@
-"""From the estimated past to the next action and the wait.
+"""From the estimated past to the three answers.
 
-Axes: M members, S steps, C actions, T traits. Each member is trained without one inner fold, and the
-served answer is their mean. Untrained, they answer by the order of the actions and the median wait.
+Axes: M members, S steps, C actions, T traits, F facts. Each candidate action has traits, such as its
+chance by the order of the actions or a branch's cue, and its logit is their weighted sum. A small network
+sets the weights from facts about the step, such as how sure the recogniser has been. No weight belongs to
+one action, so a few videos are enough, and thousands of actions cost little.
+
+Each member is trained without one inner fold, and the served answer is their mean. Untrained, they
+answer by the filters and the median wait.
 """
 
 from typing import NamedTuple
@@ -9,16 +14,25 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from weakant.model.layers import dropout
-
 MEMBERS = 4
+_GATE_SCALE = 0.1
 
 
 class Situation(NamedTuple):
-    """All that the reasoner is told about each step."""
+    """All that the reasoner is told. The first two traits of each kind are the filters' log chances."""
 
-    traits: Tensor  # [S, T, C] of each candidate, weighed alike for all; first its log chance by the order
-    summary: Tensor  # [S, F]: the past of the commonest actions, the time spent, and how sure all this is
+    current_traits: Tensor  # [S, T, C + 1]
+    next_traits: Tensor  # [S, T, C]
+    facts: Tensor  # [S, F]
+    sureness: Tensor  # [S, SURENESS]: the facts that calibration reads
+
+
+class Answer(NamedTuple):
+    """Each has a first axis M, until the members are averaged."""
+
+    current: Tensor  # logits
+    next: Tensor  # logits
+    wait_s: Tensor
 
 
 class Layer(nn.Module):
@@ -33,37 +47,27 @@ class Layer(nn.Module):
         return torch.baddbmm(self.bias, x.expand(MEMBERS, -1, -1), self.weight)
 
 
-class NextHead(nn.Module):
-    """The summary sets the weight of each trait, and adds a score of its own for the commonest actions."""
+class Reasoner(nn.Module):
+    median_wait_s: Tensor
+    wait_scale_s: Tensor
 
-    def __init__(self, traits: int, summary: int, common: int, width: int, dropout: float) -> None:
+    def __init__(self, current_traits: int, next_traits: int, facts: int, width: int) -> None:
         super().__init__()
-        self.dropout = dropout
-        self.hidden = Layer(summary, width, summary**-0.5)
-        self.gates, self.scores = Layer(width, traits), Layer(width, common)
-        self.weights = nn.Parameter(torch.eye(traits)[0].repeat(MEMBERS, 1, 1))
+        self.sizes = [current_traits, next_traits, 1]
+        self.hidden, self.gates = Layer(facts, width, facts**-0.5), Layer(width, sum(self.sizes))
+        self.usual = nn.Parameter(torch.zeros(MEMBERS, 1, sum(self.sizes)))
+        self.register_buffer("median_wait_s", torch.zeros(()))
+        self.register_buffer("wait_scale_s", torch.ones(()))
 
-    def forward(self, situation: Situation, common: Tensor) -> Tensor:
-        """Logits [M, S, C]. `common` holds the classes of the commonest actions."""
-        hidden = dropout(self.hidden(situation.summary).relu(), self.dropout if self.training else 0)
-        weights = self.weights + self.gates(hidden) * 0.1
-        logits = (weights.transpose(0, 1) @ situation.traits).transpose(0, 1)
-        return logits.index_add(2, common, self.scores(hidden))
+    def forward(self, situation: Situation) -> Answer:
+        outputs = self.usual + _GATE_SCALE * self.gates(self.hidden(situation.facts).relu())
+        current, following, wait = outputs.split(self.sizes, 2)
+        return Answer(
+            _weighted(situation.current_traits, current),
+            _weighted(situation.next_traits, following),
+            self.median_wait_s + 3 * wait[..., 0] * self.wait_scale_s,
+        )
 
 
-class WaitHead(nn.Module):
-    median_s: Tensor
-    longest_s: Tensor
-
-    def __init__(self, summary: int, width: int, dropout: float) -> None:
-        super().__init__()
-        self.dropout = dropout
-        self.hidden, self.out = Layer(summary, width, summary**-0.5), Layer(width, 1)
-        self.register_buffer("median_s", torch.zeros(()))
-        self.register_buffer("longest_s", torch.ones(()))
-        self.register_buffer("scale_s", torch.ones(()))
-
-    def forward(self, situation: Situation) -> Tensor:
-        """Seconds [M, S], not yet held between 0 and `longest_s`."""
-        hidden = dropout(self.hidden(situation.summary).relu(), self.dropout if self.training else 0)
-        return self.median_s + self.out(hidden)[..., 0] * self.scale_s
+def _weighted(traits: Tensor, weights: Tensor) -> Tensor:
+    return traits[:, :2].mean(1) + (weights.transpose(0, 1) @ traits).transpose(0, 1)

@@ -58,10 +58,8 @@ def fit(
     models = [*(copy.deepcopy(model) for _ in range(MEMBERS)), model]
     fit_orders([member.order for member in models], runs)
     embeddings = recognising.fit_branches(models, lessons)
-    reasoning.choose_trust(models, lessons, embeddings)
     rehearsal = reasoning.rehearse(models, lessons, embeddings)
-    curve = reasoning.fit_head(model, model.next_head, rehearsal)
-    reasoning.fit_head(model, model.wait_head, rehearsal)
+    curve = reasoning.fit_reasoner(model, rehearsal)
     reasoning.calibrate(model, rehearsal)
     return model, curve
 
@@ -70,14 +68,13 @@ def _count(model: Forecaster, lessons: Lessons) -> None:
     answers, classes = lessons.answers, len(model.actions)
     counts = torch.bincount(answers.current, minlength=classes + 1)
     model.time_share.copy_((counts + 1) / (counts + 1).sum())
-    model.common.copy_(counts[:-1].argsort(descending=True, stable=True)[: len(model.common)])
     timed = answers.take(answers.next >= 0)
     counts = torch.bincount(timed.next, timed.weight.square(), minlength=classes)
     model.prior.copy_(counts / counts.sum())
     median_s = timed.wait_s.median()
-    model.wait_head.median_s.copy_(median_s)
-    model.wait_head.longest_s.copy_(timed.wait_s.max())
-    model.wait_head.scale_s.copy_((timed.wait_s - median_s).abs().mean() + model.step_s / 10)
+    model.reasoner.median_wait_s.copy_(median_s)
+    model.longest_wait_s.copy_(timed.wait_s.max())
+    model.reasoner.wait_scale_s.copy_((timed.wait_s - median_s).abs().mean() + model.step_s / 10)
 
 
 @dataclass

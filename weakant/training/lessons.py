@@ -25,6 +25,7 @@ class Answers(NamedTuple):
     next: Tensor
     wait_s: Tensor
     weight: Tensor  # less for each step of a long action or pause, with a mean of 1
+    class_weight: Tensor  # less for each step of a common current action, with a mean of 1
     fold: Tensor
 
     def take(self, which: Tensor | slice) -> "Answers":
@@ -52,7 +53,8 @@ class Lessons:
             run.history,
             labels.next,
             labels.wait_s.astype(np.float32),
-            (run.steps**-0.5 / np.mean(run.steps**-0.5)).astype(np.float32),
+            _less_if_many(run.steps),
+            _less_if_many(np.bincount(labels.current)[labels.current]),
             run.fold,
         )
         rows = torch.cat([torch.arange(stretch.rows.start, stretch.rows.stop) for stretch in stretches])
@@ -86,6 +88,10 @@ class Lessons:
             for piece, start in zip(chosen, starts, strict=True)
             if start < steps
         ]
+
+
+def _less_if_many(counts: np.ndarray) -> np.ndarray:
+    return (counts**-0.5 / np.mean(counts**-0.5)).astype(np.float32)
 
 
 def chunks(piece: slice) -> Iterator[slice]:

@@ -24,7 +24,7 @@ class Runs(NamedTuple):
     state: np.ndarray  # of the filter
     steps: np.ndarray
     latest: np.ndarray  # the action itself, or the one before the pause, or -1
-    history: np.ndarray  # bool[N, 2C] or [N, 0], as in `Belief`
+    history: np.ndarray  # bool[N, 2C] or [N, 0]: the action before the latest, and all those before it
     next: np.ndarray  # for an action, the one after it; else -1
     fold: np.ndarray
 

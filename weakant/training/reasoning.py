@@ -1,44 +1,45 @@
 """Fit the reasoner on estimates as unsure as those of unseen video: out of fold, and also with noise."""
 
 import copy
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from weakant.errors import WeakantError
-from weakant.model.forecaster import Forecaster, State
+from weakant.model.forecaster import Forecaster, State, calibrated
 from weakant.model.layers import Features
-from weakant.model.reasoner import MEMBERS, Situation
+from weakant.model.reasoner import MEMBERS, Answer, Situation
 from weakant.training.fitting import Epoch
 from weakant.training.lessons import Answers, Lessons, chunks
+from weakant.training.solvers import minimise
 
-_MOST_STEPS, _MOST_CELLS = 40_000, 20_000_000  # that are kept; a cell is one step of one class
-_CONFUSED_COPIES = 2
-_TRUSTS = 1.0, 0.5, 0.25
-_BATCH, _UPDATES_AN_EPOCH, _CHECKED = 256, 8, 2048
-_LR_FACTOR, _DECAY = 5, 0.1
-_CONFUSION = 1.0
+WHOLE, EXCERPT, CONFUSED = range(3)
+_MOST_STEPS, _MOST_CELLS = 40_000, 12_000_000  # that are kept; a cell is one step of one class
+_CONFUSION, _MOST_CONFUSED = (0.7, 1.5), 0.8
+_BATCH, _UPDATES_AN_EPOCH, _CHECKED = 256, 4, 2048
+_LR_FACTOR, _DECAY, _WORTHWHILE = 20, 0.1, 0.005
+_DIVERGED = 20  # times the loss before training
+_CALIBRATION_PENALTY = 5
 
 
 class Rehearsal(NamedTuple):
     """Training steps as the reasoner will meet them."""
 
     situation: Situation
-    current: Tensor  # the estimate
     answers: Answers
-    clean: Tensor  # bool: of a whole stretch without noise
+    kind: Tensor  # of the piece that each is from
 
     def take(self, which: Tensor) -> "Rehearsal":
-        situation = Situation(*(x[which] for x in self.situation))
-        return Rehearsal(situation, self.current[which], self.answers.take(which), self.clean[which])
+        return Rehearsal(
+            Situation(*(x[which] for x in self.situation)), self.answers.take(which), self.kind[which]
+        )
 
 
-def confused(model: Forecaster, lessons: Lessons, embeddings: Features, piece: slice) -> Features:
+def _confused(model: Forecaster, lessons: Lessons, embeddings: Features, piece: slice) -> Features:
     """A piece in which each short run of steps looks partly like some other place of the same inner fold.
 
     A network that made the features may have been trained on the training videos. Held-out folds then
@@ -49,117 +50,101 @@ def confused(model: Forecaster, lessons: Lessons, embeddings: Features, piece: s
     run = np.cumsum(random.random(count) < 2 / max(usual, 3))
     places = (lessons.answers.fold == lessons.fold_of(piece)).nonzero()[:, 0]
     others = places[(random.integers(len(places), size=run[-1] + 1)[run] + np.arange(count)) % len(places)]
-    strength = random.uniform(0.5, 1) * _CONFUSION
-    shares = torch.from_numpy(strength * random.random(run[-1] + 1)[run, None]).float()
+    strength = random.uniform(*_CONFUSION)
+    shares = (
+        torch.from_numpy(strength * random.random(run[-1] + 1)[run, None]).float().clamp(max=_MOST_CONFUSED)
+    )
     return {name: x[piece].lerp(x[others], shares) for name, x in embeddings.items()}
 
 
-def _in_chunks(embeddings: Features, piece: slice) -> Iterator[tuple[slice, Features]]:
-    """`embeddings` are those of the piece alone."""
-    for chunk in chunks(piece):
-        within = slice(chunk.start - piece.start, chunk.stop - piece.start)
-        yield chunk, {name: x[within] for name, x in embeddings.items()}
-
-
-def choose_trust(models: Sequence[Forecaster], lessons: Lessons, embeddings: Features) -> None:
-    """The power of the evidence with which the filter names the current action best."""
-    losses = torch.zeros(len(_TRUSTS))
-    for piece in lessons.some_stretches(min(_MOST_STEPS // 4, _MOST_CELLS // len(models[0].bias))):
-        model, truth = models[lessons.fold_of(piece)], lessons.answers.current[piece, None]
-        for seen in {n: x[piece] for n, x in embeddings.items()}, confused(model, lessons, embeddings, piece):
-            evidence = model.evidence(model.scores(model.views(seen, State())))
-            for n, trust in enumerate(_TRUSTS):
-                belief, _ = model.order(evidence**trust, None)
-                losses[n] -= (belief.current.gather(1, truth) + 1e-4).log().sum()
-    for model in models:
-        model.trust.fill_(_TRUSTS[int(losses.argmin())])
-
-
 def rehearse(models: Sequence[Forecaster], lessons: Lessons, embeddings: Features) -> Rehearsal:
+    """Follow whole stretches, excerpts and confused copies, each with the model that did not learn it."""
     most = min(_MOST_STEPS, _MOST_CELLS // len(models[0].bias))
-    stretches = lessons.some_stretches(4 * most)
-    pieces = [(stretch, False) for stretch in stretches]
-    pieces += [(lessons.excerpt(stretch), False) for stretch in stretches * 2]
-    pieces += [(stretch, True) for stretch in stretches * _CONFUSED_COPIES]
+    stretches = lessons.some_stretches(2 * most)
+    pieces = [(stretch, WHOLE) for stretch in stretches]
+    pieces += [(lessons.excerpt(stretch), EXCERPT) for stretch in stretches * 2]
+    pieces += [(stretch, CONFUSED) for stretch in stretches]
     share = most / sum(piece.stop - piece.start for piece, _ in pieces)
     parts = []
-    for n, (piece, noisy) in enumerate(pieces):
+    for piece, kind in pieces:
         model, state = models[lessons.fold_of(piece)], State()
-        seen = (
-            confused(model, lessons, embeddings, piece)
-            if noisy
-            else {k: x[piece] for k, x in embeddings.items()}
-        )
-        for chunk, part in _in_chunks(seen, piece):
-            current, situation = model.follow(part, state)
-            answers = lessons.answers.take(chunk)
-            kept = (answers.next >= 0) & (torch.rand(len(current)) < share)
-            clean = torch.full((len(current),), n < len(stretches))
-            parts.append([x[kept] for x in (*situation, current, clean, *answers)])
-    traits, summary, current, clean, *columns = (torch.cat(column) for column in zip(*parts, strict=True))
-    return Rehearsal(Situation(traits, summary), current, Answers(*columns), clean)
+        seen = {name: x[piece] for name, x in embeddings.items()}
+        if kind == CONFUSED:
+            seen = _confused(model, lessons, embeddings, piece)
+        for chunk in chunks(slice(0, piece.stop - piece.start)):
+            situation = model.follow({name: x[chunk] for name, x in seen.items()}, state)
+            kept = torch.rand(len(situation.facts)) < share
+            steps = piece.start + torch.arange(chunk.start, chunk.stop)
+            parts.append([x[kept] for x in (*situation, steps, torch.full_like(steps, kind))])
+    *columns, steps, kinds = (torch.cat(column) for column in zip(*parts, strict=True))
+    return Rehearsal(Situation(*columns), lessons.answers.take(steps), kinds)
 
 
-def _own(outputs: Tensor, answers: Answers) -> Tensor:
-    """Of every member's outputs [M, S, ...], those of the member that does not learn from each step."""
-    return outputs[answers.fold, torch.arange(len(answers.fold))]
+def held_out(model: Forecaster, steps: Rehearsal) -> Answer:
+    """Each step's answer from the member that does not learn from it."""
+    own = steps.answers.fold, torch.arange(len(steps.kind))
+    return Answer(*(x[own] for x in model.reasoner(steps.situation)))
 
 
-def _losses(model: Forecaster, head: nn.Module, steps: Rehearsal) -> tuple[Tensor, Tensor]:
-    """Each member's outputs, and its weighted loss at each step [M, S]."""
-    answers = steps.answers
-    if head is model.wait_head:
-        wait_s = head(steps.situation)
-        return wait_s, (wait_s - answers.wait_s).abs() / model.wait_head.scale_s
-    logits = head(steps.situation, model.common)
-    losses = functional.cross_entropy(logits.flatten(0, 1), answers.next.repeat(MEMBERS), reduction="none")
-    return logits, losses.view(MEMBERS, -1) * answers.weight
+def _losses(model: Forecaster, found: Answer, truth: Answers) -> Tensor:
+    """The sum of the three answers' losses at each step: [M, S], or [S] for one member's."""
+
+    def surprise(logits: Tensor, classes: Tensor) -> Tensor:
+        return -logits.log_softmax(-1)[..., torch.arange(len(classes)), classes]
+
+    ahead = surprise(found.next, truth.next) * truth.weight
+    ahead = ahead + (found.wait_s - truth.wait_s.nan_to_num()).abs() / model.reasoner.wait_scale_s
+    return surprise(found.current, truth.current) * truth.class_weight + ahead * (truth.next >= 0)
 
 
-def fit_head(model: Forecaster, head: nn.Module, rehearsal: Rehearsal) -> list[Epoch]:
+def fit_reasoner(model: Forecaster, rehearsal: Rehearsal) -> list[Epoch]:
     """Train all members at once, and keep the epoch in which they did best on their held-out folds."""
-    train, count = model.params.train, len(rehearsal.current)
+    train, reasoner, count = model.params.train, model.reasoner, len(rehearsal.kind)
     check = rehearsal.take(torch.randperm(count)[:_CHECKED])
-    optimizer = torch.optim.AdamW(head.parameters(), _LR_FACTOR * train.lr, weight_decay=_DECAY, fused=True)
-    least = float(_own(_losses(model, head, check)[1], check.answers).mean())
-    best, best_epoch = copy.deepcopy(head.state_dict()), 0
+    optimizer = torch.optim.AdamW(
+        reasoner.parameters(), _LR_FACTOR * train.lr, weight_decay=_DECAY, fused=True
+    )
+    least = float(_losses(model, held_out(model, check), check.answers).mean())
+    untrained, best, best_epoch = least, copy.deepcopy(reasoner.state_dict()), 0
     curve: list[Epoch] = []
     while len(curve) < train.max_epochs and len(curve) - best_epoch < train.patience:
-        head.train()
         total = 0.0
         for _ in range(_UPDATES_AN_EPOCH):
             batch = rehearsal.take(torch.randint(count, (_BATCH,)))
             learns = batch.answers.fold != torch.arange(MEMBERS)[:, None]
             with torch.enable_grad():
-                loss = (_losses(model, head, batch)[1] * learns).sum() / learns.sum()
+                loss = _losses(model, reasoner(batch.situation), batch.answers)[learns].mean()
                 optimizer.zero_grad()
                 loss.backward()
             optimizer.step()
             total += float(loss) / _UPDATES_AN_EPOCH
-        head.eval()
-        outputs, losses = (_own(x, check.answers) for x in _losses(model, head, check))
-        if not math.isfinite(total) or total > 100:
+        if not total < _DIVERGED * (untrained + 1):
             raise WeakantError(f"training diverged; lower train.lr, which is {train.lr:g}")
-        right = outputs.argmax(1) == check.answers.next if outputs.ndim == 2 else torch.zeros(1)
-        curve.append(Epoch(total, float(losses.mean()), 100 * float(right.float().mean())))
-        if curve[-1].held_out_loss < least:
-            least, best, best_epoch = curve[-1].held_out_loss, copy.deepcopy(head.state_dict()), len(curve)
-    head.load_state_dict(best)
+        found, truth = held_out(model, check), check.answers
+        top1 = 100 * (found.next.argmax(1) == truth.next).sum() / (truth.next >= 0).sum().clamp(min=1)
+        curve.append(Epoch(total, float(_losses(model, found, truth).mean()), float(top1)))
+        if curve[-1].held_out_loss < least - _WORTHWHILE:
+            least, best, best_epoch = (
+                curve[-1].held_out_loss,
+                copy.deepcopy(reasoner.state_dict()),
+                len(curve),
+            )
+    reasoner.load_state_dict(best)
     return curve
 
 
-def held_out_logits(model: Forecaster, steps: Rehearsal) -> Tensor:
-    logits = _own(model.next_head(steps.situation, model.common), steps.answers)
-    return model.reconcile(steps.current, logits)[1]
-
-
 def calibrate(model: Forecaster, rehearsal: Rehearsal) -> None:
-    """The temperature at which the first guess is right as often as it claims, over held-out steps."""
-    steps = rehearsal.take(rehearsal.clean)
-    logits = held_out_logits(model, steps)
-    right = ((logits.argmax(1) == steps.answers.next).sum() + 1) / (len(logits) + 2)
-    low, high = 0.25, 8.0
-    for _ in range(10):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if (logits / middle).softmax(1).amax(1).mean() > right else (low, middle)
-    model.temperature.fill_(math.sqrt(low * high))
+    """Make the first guess of the next action right as often as it claims, over held-out steps."""
+    usable = ((rehearsal.answers.next >= 0) & (rehearsal.kind != EXCERPT)).nonzero()[:, 0]
+    steps = rehearsal.take(usable[torch.randperm(len(usable))[: 4 * _CHECKED]])
+    found = held_out(model, steps)
+    _, logits = model.reconcile(found.current.softmax(1), found.next)
+    logits, best = logits.sort(descending=True)
+    right = (best[:, 0] == steps.answers.next).float()
+
+    def loss(calibration: Tensor) -> Tensor:
+        claimed = calibrated(logits, steps.situation.sureness, calibration)[:, 0]
+        surprise = functional.binary_cross_entropy(0.005 + 0.99 * claimed, right, reduction="sum")
+        return (surprise + _CALIBRATION_PENALTY * calibration.square().sum()) / (len(right) + 1)
+
+    model.calibration.copy_(minimise(loss, len(model.calibration)))

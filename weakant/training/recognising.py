@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from scipy import optimize
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,7 +17,7 @@ from weakant.model.forecaster import Forecaster, State
 from weakant.model.layers import Features, dropout
 from weakant.model.recogniser import AppearanceBranch, GraphNetwork, VectorBranch
 from weakant.training.lessons import Answers, Lessons, chunks
-from weakant.training.ridge import Ridge
+from weakant.training.solvers import Ridge, minimise
 
 _SAMPLE = 4096  # steps: enough for principal components, and for a held-out loss
 _GRAPH_EPOCHS, _GRAPH_PATIENCE, _GRAPH_EPOCH_STEPS = 12, 2, 32_768
@@ -46,7 +45,6 @@ class _Targets:
     def __init__(self, model: Forecaster, answers: Answers) -> None:
         self.model, self.classes = model, len(model.actions)
         counts = torch.bincount(answers.current, minlength=self.classes + 1) + 1.0
-        self.class_weights = counts**-0.5 * counts.sum() / counts.sqrt().sum()
         self.weighted_share = counts.sqrt() / counts.sqrt().sum()
         timed = answers.take(answers.next >= 0)
         waits, states = self._log_wait(timed), self._state(timed)
@@ -112,7 +110,7 @@ def _fit_vector(
         steps = torch.arange(len(views))
         surprise = -targets.weighted_share.repeat(len(views), 1)
         surprise[steps, answers.current] += 1
-        current.add(fold, branch.current_inputs(views), surprise, targets.class_weights[answers.current])
+        current.add(fold, branch.current_inputs(views), surprise, answers.class_weight)
         surprise = torch.cat([-targets.by_order(answers), targets.unusual_wait(answers)[:, None]], 1)
         surprise[steps, answers.next.clamp(min=0)] += 1
         inputs = branch.cue_inputs(views, targets.code(answers))
@@ -152,12 +150,12 @@ def _fit_graph(
         embedding = network.appearance({name: x[steps] for name, x in features.items()})
         embedding = dropout(embedding, params.model.dropout if network.training else 0)
         logits = network.current(embedding) + targets.weighted_share.log()
-        loss = functional.cross_entropy(logits, truth.current, targets.class_weights)
+        loss = functional.cross_entropy(logits, truth.current, reduction="none") * truth.class_weight
         cues = network.cues(embedding, targets.code(truth))
         logits = cues[:, :-1] + (targets.by_order(truth) + 1e-6).log()
         ahead = functional.cross_entropy(logits, truth.next, ignore_index=-1, reduction="none")
         ahead = ahead + (cues[:, -1] - targets.unusual_wait(truth)).square() * (truth.next >= 0)
-        return loss + (ahead * truth.weight).mean()
+        return (loss + ahead * truth.weight).mean()
 
     optimizer = torch.optim.Adam(network.parameters(), params.train.lr, fused=True)
     losses, best = [float(loss_of(check))], copy.deepcopy(network.state_dict())
@@ -184,27 +182,19 @@ def _weigh(models: Sequence[Forecaster], lessons: Lessons, embeddings: Features,
     """A logistic regression on the branches' held-out scores. A useless branch gets the weight 0."""
     pieces = lessons.some_stretches(_WEIGHING_CELLS // (targets.classes + 1))
     parts = [
-        (models[lessons.fold_of(chunk)].scores(views), lessons.answers.current[chunk])
+        (models[lessons.fold_of(chunk)].scores(views), torch.arange(chunk.start, chunk.stop))
         for chunk, views in _views(models[-1], embeddings, pieces)
     ]
-    scores, truth = (torch.cat(column) for column in zip(*parts, strict=True))
-    count, weights = scores.shape[-1], targets.class_weights[truth]
-    offset = targets.weighted_share.log()
+    scores, steps = (torch.cat(column) for column in zip(*parts, strict=True))
+    count, truth = scores.shape[-1], lessons.answers.take(steps)
 
-    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        x = torch.tensor(values, dtype=torch.float32, requires_grad=True)
-        with torch.enable_grad():
-            logits = scores @ x[:count] + x[count:] + offset
-            loss = functional.cross_entropy(logits, truth, reduction="none") @ weights
-            loss = (loss + x[:count].square().sum() / 2 + 10 * x[count:].square().sum()) / len(truth)
-            (gradient,) = torch.autograd.grad(loss, x)
-        return float(loss), gradient.double().numpy()
+    def loss(x: Tensor) -> Tensor:
+        weights, bias = x[:count], x[count:]
+        logits = scores @ weights + bias + targets.weighted_share.log()
+        surprise = functional.cross_entropy(logits, truth.current, reduction="none") @ truth.class_weight
+        return (surprise + weights.square().sum() / 2 + 10 * bias.square().sum()) / len(steps)
 
-    bounds = [(0, None)] * count + [(None, None)] * len(offset)
-    options = {"maxiter": 30, "ftol": 1e-5}
-    found = optimize.minimize(
-        loss_and_gradient, np.zeros(len(bounds)), jac=True, bounds=bounds, options=options
-    )
+    found = minimise(loss, count + targets.classes + 1, not_negative=count)
     for model in models:
-        model.branch_weights.copy_(torch.from_numpy(found.x[:count]))
-        model.bias.copy_(torch.from_numpy(found.x[count:]))
+        model.branch_weights.copy_(found[:count])
+        model.bias.copy_(found[count:])
