@@ -27,7 +27,7 @@ _RECENT_SPANS = 1.0, 4.0  # mean lengths of an action
 _TRUSTS = {"quick": (6.0, 1.0), "steady": (2.0, 0.4)}  # the powers' sum over an action, and the largest
 _CURRENT_TRAITS, _NEXT_TRAITS, _FACTS, _SURENESS = 4, 8, 17, 4  # in `_situation`, without the branches'
 _FLOOR = 0.02
-_RULED_OUT = -1e4
+_RULED_OUT, _CLEARLY = -1e4, 0.75
 
 
 class Forecast(NamedTuple):
@@ -162,14 +162,15 @@ class Forecaster(nn.Module):
     def reconcile(self, current: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
         """Under `next_different`, take the action that is named as current out of the next one's logits.
 
-        Where the same action leads both, and is less likely than not to be under way, it stays the
-        next one, and the two likeliest current actions change places.
+        Where the same action leads both, and is not clearly under way, it stays the next one. The two
+        likeliest current actions then share their probability, and the second is named.
         """
         if not self.order.different or len(self.actions) == 1:
             return current, logits
         chances, best = current.topk(2)
-        doubtful = (best[:, :1] == logits.argmax(1, keepdim=True)) & (chances[:, :1] < 0.5)
-        current = torch.where(doubtful, current.scatter(1, best, chances.flip(1)), current)
+        shared = chances.sum(1, keepdim=True) * torch.tensor([0.499, 0.501])
+        doubtful = (best[:, :1] == logits.argmax(1, keepdim=True)) & (chances[:, :1] < _CLEARLY)
+        current = torch.where(doubtful, current.scatter(1, best, shared), current)
         named = current.argmax(1, keepdim=True) == torch.arange(len(self.actions))
         return current, logits.masked_fill(named, _RULED_OUT)
 

@@ -18,6 +18,7 @@ APPEARANCE = "nodes", "boxes", "mask"  # the features of that branch; every othe
 CODE = 8  # numbers that stand for the latest action, where it meets the features
 _COMPONENTS, _NODE_COMPONENTS, _CROSSED = 128, 32, 64
 _RANDOM_FEATURES = 512
+_FREQUENCIES = 0.35, 0.6, 1.2  # their spread for the embedding, its quick change and its slow change
 _WHITENING = 0.25
 
 
@@ -60,7 +61,8 @@ class VectorBranch(nn.Module):
         super().__init__()
         self.name, self.components = name, Components(size, _COMPONENTS)
         self.size = size = self.components.size
-        self.register_buffer("frequencies", torch.randn(3 * size, _RANDOM_FEATURES) * 0.7)
+        scales = torch.tensor(_FREQUENCIES).repeat_interleave(size)[:, None]
+        self.register_buffer("frequencies", torch.randn(3 * size, _RANDOM_FEATURES) * scales)
         self.register_buffer("phases", torch.rand(_RANDOM_FEATURES) * 2 * math.pi)
         self.register_buffer("current_head", torch.zeros(3 * size + _RANDOM_FEATURES + 1, classes + 1))
         self.register_buffer("cue_head", torch.zeros(2 * size + min(size, _CROSSED) * CODE, classes + 1))
