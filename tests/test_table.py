@@ -14,7 +14,7 @@ from tests.support import numbered
 from tests.support.projects import run, settings
 from weakant import WeakantError
 from weakant.datasets import cells
-from weakant.datasets.sources import read_annotations, read_with_media
+from weakant.datasets.sources import preview, read_annotations, read_with_media
 from weakant.video.source import probe
 
 CLEAN = "video,start,stop,label\na.mp4,0,1.5,crème brûlée\na.mp4,1.5,62.25,wash up\nb.mp4,2,3,wash up\n"
@@ -193,6 +193,15 @@ def test_partial_passes_over_the_bad_rows_of_absent_videos(tmp_path):
     assert "row 4: stop (1) is not after start (2) (video gone)" in run(tmp_path, *command, fails=True)
     found = json.loads(run(tmp_path, *command, "--partial"))
     assert [found[name] for name in ("segments", "missing_videos", "clamped_segments")] == [2, 2, 1]
+
+
+def test_a_preview_does_without_videos_that_are_missing_or_unreadable(tmp_path):
+    (tmp_path / "videos").mkdir()
+    (tmp_path / "videos/a.mp4").touch()
+    (tmp_path / "t.csv").write_text(CLEAN)
+    dataset = preview(PARAMS, tmp_path)
+    assert [segment[:4] for segment in dataset.segments] == EXPECTED
+    assert "a.mp4" in dataset.notes[0]
 
 
 def test_any_video_and_a_folder_of_images_are_found(tmp_path):

@@ -70,7 +70,11 @@ def _with_media(request: Request) -> Dataset:
                 files.features_rate = files.features_rate or rate
             media[video], durations[video] = files, files.duration_s or float("inf")
         except WeakantError as error:
-            request.faults.append(str(error))
+            if request.keep_missing:
+                durations[video] = float("inf")
+                dataset.notes.append(str(error))
+            else:
+                request.faults.append(str(error))
 
     segments, clamped = [], 0
     for segment in dataset.segments:

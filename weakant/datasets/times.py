@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")  # 1,234: over a thousand, or just over one
+_PLAIN = re.compile(r"\d+(\.(\d\d?|\d{4,}))?")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d+)?)")
 _SECONDS = re.compile(r"\+?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?")
 
@@ -16,6 +17,8 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
 
 def seconds(text: str, marks: set[str]) -> float:
     """Parse one time, given the `decimal_marks` of its table. Raises ValueError with the reason."""
+    if _PLAIN.fullmatch(text):  # nearly all are
+        return round(float(text), 6)
     if typed := re.fullmatch(r"(\d+):(\d\d) \(h:mm\)", text):
         first, second = typed.groups()
         raise ValueError(
@@ -59,4 +62,4 @@ def looks_like_time(text: str) -> bool:
 
 def is_minus_one(text: str) -> bool:
     """Some datasets give a step that did not happen this as both of its times."""
-    return bool(re.fullmatch(r"[-\u2212]1([.,]0*)?", text))
+    return bool(re.fullmatch(r"[-\u2212]1([.,]0*)?([eE]\+?0+)?", text))

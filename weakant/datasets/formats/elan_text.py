@@ -84,7 +84,8 @@ def _time_columns(file: LabelFile, lines: list[list[str]]) -> tuple[int, int, bo
     by_form: dict[str, list[int]] = {form: [] for form in _FORMS}
     for column in range(1, len(first)):
         if times.looks_like_time(first[column]) and not _TIMECODE.fullmatch(first[column]):
-            marks = {mark for cells in lines for mark in ":.," if mark in cells[column]}
+            texts = [cells[column] for cells in lines if "e" not in cells[column].lower()]  # 1.5E+03 is whole
+            marks = {mark for text in texts for mark in ":.," if mark in text}
             form = "hh:mm:ss.ms" if ":" in marks else "ss.msec" if marks else "msec"
             by_form[form].append(column)
     form = next((form for form in _FORMS if len(by_form[form]) >= 2), "")
