@@ -6,7 +6,7 @@ from weakant.video.packets import NONE, Packets, usual_step
 
 JUMPING_FORMATS = {"mpegts", "mpeg"}
 JUMP_S = 10  # as in FFmpeg, a longer step forwards is a new clock and not a pause
-_BACK_S = 0.1
+BACK_S = 0.1
 
 
 def join(packets: Packets, other_ends_s: np.ndarray, tick_s: float) -> np.ndarray:
@@ -20,7 +20,7 @@ def join(packets: Packets, other_ends_s: np.ndarray, tick_s: float) -> np.ndarra
     steps_s = np.diff(times_s)
     usual_s = float(np.median(steps_s)) if len(steps_s) else 0
     starts = []
-    for at in np.flatnonzero((steps_s < -_BACK_S) | (steps_s > max(JUMP_S, 2 * usual_s))):
+    for at in np.flatnonzero((steps_s < -BACK_S) | (steps_s > max(JUMP_S, 2 * usual_s))):
         middle_s = (times_s[at] + times_s[at + 1]) / 2
         sound_goes_on = steps_s[at] > 0 and (np.abs(other_ends_s - middle_s) < 1).any()
         if not sound_goes_on:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,11 @@ def format_of(container: Any) -> str:
     return str(container.format.name.split(",")[0])
 
 
+def lacks_times(container: Any) -> bool:
+    """Whether this is a bare stream, such as a `.h264` file."""
+    return bool(container.format.flags & av.format.Flags.no_timestamps.value)
+
+
 def holds_video(path: Path) -> bool:
     """Whether FFmpeg finds a moving picture in a file. A still image or an album's cover is none."""
     try:
@@ -79,9 +85,9 @@ def first_frame(path: Path, container: Any, stream: Any) -> Any:
     return frame
 
 
-def display_size(name: Path | str, stream: Any, frame: Any) -> Size:
-    """Upright, with square pixels."""
-    width = round(frame.width * (stream.sample_aspect_ratio or 1))
+def display_size(name: Path | str, aspect: Fraction | None, frame: Any) -> Size:
+    """Upright, with square pixels. `aspect` is a stored pixel's width over its height."""
+    width = round(frame.width * (aspect or 1))
     if max(width, frame.height) > MAX_ASPECT * min(width, frame.height):
         raise WeakantError(f"{name} is {width}x{frame.height}; the limit on its shape is {MAX_ASPECT} to 1")
     return (frame.height, width) if orientation(frame)[0] else (width, frame.height)
@@ -90,7 +96,7 @@ def display_size(name: Path | str, stream: Any, frame: Any) -> Size:
 def header(path: Path) -> tuple[float, float] | None:
     """Duration in seconds and frames a second, where the header can be trusted for them."""
     with opened(path) as (container, stream):
-        display_size(path, stream, first_frame(path, container, stream))
+        display_size(path, stream.sample_aspect_ratio, first_frame(path, container, stream))
         complete_avi = format_of(container) == "avi" and stream.duration == stream.frames < _UNFINISHED_AVI
         if not (format_of(container) == "mov" or complete_avi) or not stream.duration:
             return None

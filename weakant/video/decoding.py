@@ -1,6 +1,6 @@
 """Decode packets, and tell which frames damage has spoiled."""
 
-from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import av
 
 _MOST_REORDERED = 24  # packets; a frame that is later than this will never come
+_REMEMBERED = 256  # keyframes and failures, so that an endless stream needs no more memory
 # These decoders say nothing about damage unless they are asked to. Most others mark what they repair.
 _QUIET_CODECS = {"hevc", "mjpeg"}
 
@@ -42,11 +43,17 @@ class Decoding:
 
     def __init__(self, codec: Any) -> None:
         self._codec = codec
-        self._keys: list[int] = []  # numbers of packets
-        self._first_bad: dict[int, int] = {}  # by how many keyframes there were up to it
-        self._failed: set[int] = set()
+        self._start: int | None = None  # the number of the first keyframe's packet
+        self._keys = deque([-1], maxlen=_REMEMBERED)  # the same for the latest ones
+        self._failed: deque[int] = deque(maxlen=_REMEMBERED)
+        self._spoiled: dict[int, int] = {}  # the first bad packet from each keyframe on
+        self._distrusted: set[int] = set()
         self._awaited: dict[int, int | None] = {}  # the stamps of packets whose frames are still to come
-        self._shown_key = 0  # how many keyframes there were up to the last one shown
+        self._shown_key = -1
+
+    def distrust(self, number: int) -> None:
+        """Count a packet that is still to come as damaged, whatever the decoder says."""
+        self._distrusted.add(number)
 
     def frames(self, packets: Iterable[Numbered]) -> Iterator[Decoded]:
         """Frames in presentation order."""
@@ -72,8 +79,9 @@ class Decoding:
         numbers = {each.number for each in group}
         missing = sorted(set(range(min(numbers), stop)) - numbers)
         # After a seek, a decoder leaves out the frames that are shown before the keyframe.
-        leading = self._keys and missing == list(range(self._keys[0] + 1, self._keys[0] + 1 + len(missing)))
-        sure = not missing or (bool(leading) and not self._failed.intersection(missing))
+        start = self._start or 0
+        leading = missing == list(range(start + 1, start + 1 + len(missing)))
+        sure = leading and not set(self._failed).intersection(missing)
         for place, each in enumerate(group):
             sure = sure or (each.frame.key_frame and each.number > missing[-1])
             yield stop - len(group) + place, each._replace(sound=each.sound and sure)
@@ -94,7 +102,11 @@ class Decoding:
                 packet.pts = number  # which the decoder passes on to the frame
                 self._awaited[number] = stamp
                 if packet.is_keyframe:
+                    self._start = number if self._start is None else self._start
                     self._keys.append(number)
+                if number in self._distrusted:
+                    self._distrusted.remove(number)
+                    self._mark(number)
             try:
                 frames = self._codec.decode(packet)
             except av.FFmpegError:
@@ -115,18 +127,22 @@ class Decoding:
     def _mark(self, number: int) -> None:
         if self._codec.thread_count > 1:
             raise ThreadedDamageError
-        self._failed.add(number)
-        group = bisect_right(self._keys, number)
-        self._first_bad[group] = min(number, self._first_bad.get(group, number))
+        self._failed.append(number)
+        key = self._key_of(number)
+        self._spoiled = {old: bad for old, bad in self._spoiled.items() if old >= self._keys[0]}
+        self._spoiled[key] = min(number, self._spoiled.get(key, number))
+
+    def _key_of(self, number: int) -> int:
+        return next((key for key in reversed(self._keys) if key <= number), -1)
 
     def _judged(self, held: list[Numbered]) -> list[Decoded]:
         judged = []
         for number, stamp, frame in held:
-            group = bisect_right(self._keys, number)
-            if group and number == self._keys[group - 1]:
-                self._shown_key = group
-            # A frame that is shown before its keyframe may depend on the group before.
-            leads_from_damage = group > self._shown_key and group - 1 in self._first_bad
-            sound = number < self._first_bad.get(group, number + 1) and not leads_from_damage
+            key = self._key_of(number)
+            if number == key:
+                self._shown_key = key
+            # A frame that is shown before its keyframe may depend on the frames before that.
+            leads_from_damage = key > self._shown_key and self._key_of(key - 1) in self._spoiled
+            sound = number < self._spoiled.get(key, number + 1) and not leads_from_damage
             judged.append(Decoded(number, stamp, frame, sound))
         return judged

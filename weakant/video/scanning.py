@@ -30,11 +30,11 @@ class _Scan:
         self.path = path
         with opened(path) as (container, stream):
             self.first = header.first_frame(path, container, stream)
-            self.size = header.display_size(path, stream, self.first)
+            self.size = header.display_size(path, stream.sample_aspect_ratio, self.first)
             self.delay: int = stream.codec_context.reorder_depth  # frames that a decoder holds back
         with opened(path) as (container, stream):
             self.format, self.codec = format_of(container), stream.codec_context.name
-            self.bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
+            self.bare = header.lacks_times(container)
             self.tick_s, self.rate = float(stream.time_base), stream.codec_context.framerate
             self.origin_s = header.origin_s(container, stream)
             self.promised_end_s = header.promised_end_s(container, stream)
