@@ -209,3 +209,21 @@ def test_a_scan_is_remembered_until_the_file_changes(tmp_path):
     os.utime(tmp_path / "b", ns=(before.st_atime_ns, before.st_mtime_ns))
     (tmp_path / "b").replace(path)
     assert source.scan(path).duration_s == pytest.approx(0.2)
+
+
+def test_segments_whose_clock_runs_on_are_no_damage(tmp_path):
+    numbered.write(tmp_path / "a.ts", 48, 25, offset=1, options=B_FRAMES)
+    with (tmp_path / "joined.ts").open("wb") as joined:
+        for piece in range(4):  # each starts the transport stream's packet counter anew
+            numbered.remux(tmp_path / "a.ts", tmp_path / "b.ts", lambda n, _, piece=piece: n // 12 == piece)
+            joined.write((tmp_path / "b.ts").read_bytes())
+    check(tmp_path / "joined.ts", range(48), np.arange(48) / 25, 48 / 25)
+
+
+def test_a_whole_file_whose_last_frames_were_dropped_holds_its_last_picture(tmp_path):
+    numbered.write(tmp_path / "a.avi", 50, 25, options=B_FRAMES)
+    data = bytearray((tmp_path / "a.avi").read_bytes())
+    count = data.index(b"strh") + 40
+    data[count : count + 4] = (75).to_bytes(4, "little")
+    (tmp_path / "a.avi").write_bytes(data)
+    check(tmp_path / "a.avi", range(50), np.arange(50) / 25, 3)

@@ -97,12 +97,15 @@ def header(path: Path) -> tuple[float, float] | None:
     """Duration in seconds and frames a second, where the header can be trusted for them."""
     with opened(path) as (container, stream):
         display_size(path, stream.sample_aspect_ratio, first_frame(path, container, stream))
-        complete_avi = format_of(container) == "avi" and stream.duration == stream.frames < _UNFINISHED_AVI
-        if not (format_of(container) == "mov" or complete_avi) or not stream.duration:
+        if not (format_of(container) == "mov" or is_whole_avi(container, stream)) or not stream.duration:
             return None
         if not stream.average_rate or start_s(stream) - origin_s(container, stream) >= ENCODER_DELAY_S:
             return None
         return float(stream.duration * stream.time_base), float(stream.average_rate)
+
+
+def is_whole_avi(container: Any, stream: Any) -> bool:
+    return format_of(container) == "avi" and bool(stream.duration == stream.frames < _UNFINISHED_AVI)
 
 
 def start_s(stream: Any) -> float:

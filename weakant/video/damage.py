@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from weakant.video.packets import Packets
+from weakant.video.packets import Packets, usual_step
 
 _MOST_OVERHEAD_BYTES = 128  # a container's own bytes between two packets
 _REORDERED = 16  # how far from its place in time a packet may lie
@@ -24,6 +24,18 @@ def after_lost_packets(packets: Packets, times_s: np.ndarray) -> list[tuple[int,
         if len(near):
             lost.append((int(row), float(times_s[near[0]] + usual_s)))
     return lost
+
+
+def in_transport_stream(packets: Packets) -> np.ndarray:
+    """Which packets are incomplete. FFmpeg flags the packet before the one in which a counter skips.
+
+    The counter also skips where segments were joined, just before a keyframe. That is no damage if no
+    frame is missing there.
+    """
+    flagged, steps = packets.flagged.copy(), np.diff(packets.dts)
+    regular = steps < 1.5 * usual_step(packets.dts)
+    flagged[:-2] &= ~(packets.key[2:] & ~packets.key[1:-1] & regular[:-1] & regular[1:])
+    return np.asarray(flagged | np.append(False, flagged[:-1]))
 
 
 def spoiled(

@@ -40,12 +40,14 @@ class _Scan:
             self.promised_end_s = header.promised_end_s(container, stream)
             self.promised_file_end_s = header.promised_file_end_s(container, stream)
             listed = len(stream.index_entries)
+            whole_avi = header.is_whole_avi(container, stream)
             self.packets, self.other_ends_s = read_packets(container, stream)
         # AVI has no times, so a packet that is lost would move every later frame.
         self.by_index = self.format == "avi" and len(self.packets) < listed
         if self.by_index:
             with opened(path, by_index=True) as (container, stream):
                 self.packets, self.other_ends_s = read_packets(container, stream)
+        self.whole = whole_avi and len(self.packets) == listed  # nothing is missing from its end
 
     def timeline(self) -> Timeline:
         packets, shifts = self.packets, np.empty((0, 2), np.int64)
@@ -206,14 +208,15 @@ class _Scan:
         stretches, offset_s = [], start_s - times_s[0]
         promised_s = self._promised_end_s(end_s + offset_s) - offset_s
         if promised_s > end_s + _MISSING_END_S:
-            whole = len(times_s) - self.delay  # frames may be missing between the last few
-            from_s = min(times_s[max(whole - 1, 0)] + usual_s, end_s) if self.delay else end_s
-            stretches.append((from_s, promised_s))
+            sure = len(times_s) - self.delay  # frames may be missing between the last few
+            from_s = min(times_s[max(sure - 1, 0)] + usual_s, end_s) if self.delay else end_s
+            if not self.whole:
+                stretches.append((from_s, promised_s))
             end_s = float(promised_s)
 
-        bad = frames.flagged | frames.zeroed
-        if self.format == "mpegts":  # FFmpeg may flag the packet before the damaged one
-            bad[1:] |= frames.flagged[:-1]
+        bad = frames.zeroed | (
+            damage.in_transport_stream(frames) if self.format == "mpegts" else frames.flagged
+        )
         lost = damage.after_lost_packets(frames, times_s) if self.format in ("matroska", "flv") else []
         for row, _ in lost:
             bad[row - 1] = True  # the damage may have begun inside it
