@@ -1,8 +1,13 @@
-# ingest -> plan -> decode -> flow -> i3d ------------------\
-#                      \-> detect -> proposals -> crops -----+-> train -> eval
-#                             \----> pose -> pose_filter ---/
+# ingest -> plan -> each of these -> train -> eval
+#   decode -> flow -> i3d
+#   decode -> i3d
+#   decode -> flow -> mbh
+#   imported
+#   decode -> detect -> proposals -> crops
+#   decode -> detect -> pose -> pose_filter
+#   decode -> scene
 #
-# `plan` writes a recipe for each artifact: its settings, and a fingerprint of its code and
+# `ingest` alone reads params.yaml. `plan` writes a recipe for each feature: its version, settings and
 # weights. A stage is skipped while its recipe and inputs keep their bytes; when it does run, it
 # takes every finished video from the store.
 
@@ -14,17 +19,23 @@ stages:
     deps: [stages/ingest.py]
     params: [data, demo]
     outs: [data/ingest]
+    meta: {weakant: v3795ef58e9cd}
 
   plan:
-    desc: The label-free windows, and the range of frames and nodes to cache.
+    desc: The label-free windows, and a recipe for each feature.
     cmd: python -m stages.plan
-    deps: [stages/plan.py, data/ingest/plan_code.json, data/ingest/dataset.json, data/ingest/extraction.json]
-    params:
-      [data.features_per, task, timeline, cache, flow, i3d, detect, crops, pose, motion.modality, graph.P, graph.K, runtime.precision]
+    deps:
+      - stages/plan.py
+      - data/ingest/for_plan.json
+      - data/ingest/cache.json
+      - data/ingest/dataset.json
+      - data/ingest/durations.json
+      - data/ingest/weights.json
+    params: [task, timeline, cache]
     outs: [data/plan]
 
   decode:
-    desc: Each video's checked timeline. Later stages stream the frames that they need from the video.
+    desc: Each video's checked timeline. The first stage to need its frames decodes them for all.
     cmd: python -m stages.decode
     deps: [stages/decode.py, data/plan/timeline.json, data/ingest/videos.json]
     outs: [data/decode/timeline]
@@ -32,7 +43,12 @@ stages:
   flow:
     desc: TV-L1 optical flow (section 3.1).
     cmd: python -m stages.flow
-    deps: [stages/flow.py, data/plan/flow.json, data/plan/windows.json, data/ingest/videos.json, data/decode/timeline]
+    deps:
+      - stages/flow.py
+      - data/plan/flow.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
     params: [flow.method, flow.size, flow.rate]
     outs: [data/flow]
 
@@ -40,14 +56,26 @@ stages:
     desc: Global motion features (section 3.1).
     cmd: python -m stages.i3d
     deps:
-      [stages/i3d.py, data/plan/i3d_flow.json, data/plan/i3d_rgb.json, data/plan/windows.json, data/ingest/videos.json, data/decode/timeline, data/flow]
+      - stages/i3d.py
+      - data/plan/i3d_flow.json
+      - data/plan/i3d_rgb.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
+      - data/flow
     params: [i3d.model, i3d.crop]
     outs: [data/i3d]
 
   mbh:
     desc: Motion boundary histograms, only if asked for (section 4.3.1).
     cmd: python -m stages.mbh
-    deps: [stages/mbh.py, data/plan/mbh.json, data/plan/windows.json, data/ingest/videos.json, data/decode/timeline, data/flow]
+    deps:
+      - stages/mbh.py
+      - data/plan/mbh.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
+      - data/flow
     outs: [data/mbh]
 
   imported:
@@ -59,52 +87,93 @@ stages:
   detect:
     desc: People and objects on the sampled frames (section 3.2.1).
     cmd: python -m stages.detect
-    deps: [stages/detect.py, data/plan/detect.json, data/plan/windows.json, data/ingest/videos.json, data/decode/timeline]
+    deps:
+      - stages/detect.py
+      - data/plan/detect.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
     params: [detect.model, detect.size, detect.threshold]
     outs: [data/detect]
 
   proposals:
     desc: The top-1 person and distance-ranked objects (section 3.2.1).
     cmd: python -m stages.proposals
-    deps: [stages/proposals.py, data/plan/proposals.json, data/plan/windows.json, data/decode/timeline, data/detect]
+    deps:
+      - stages/proposals.py
+      - data/plan/proposals.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
+      - data/detect
     outs: [data/proposals]
 
   crops:
     desc: A ResNet feature for each proposal (section 3.2.1).
     cmd: python -m stages.crops
-    deps: [stages/crops.py, data/plan/crops.json, data/ingest/videos.json, data/decode/timeline, data/proposals]
+    deps:
+      - stages/crops.py
+      - data/plan/crops.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
+      - data/proposals
     params: [crops.model, crops.size]
     outs: [data/crops]
 
   pose:
     desc: The person's skeleton on the candidate frames (section 3.2.2).
     cmd: python -m stages.pose
-    deps: [stages/pose.py, data/plan/pose.json, data/plan/windows.json, data/ingest/videos.json, data/decode/timeline, data/detect]
-    params: [pose.model, pose.candidates]
+    deps:
+      - stages/pose.py
+      - data/plan/pose.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
+      - data/detect
+    params: [pose.model]
     outs: [data/pose]
 
   pose_filter:
     desc: Skeletons above the threshold (section 3.2.2).
     cmd: python -m stages.pose_filter
-    deps: [stages/pose_filter.py, data/plan/pose_filter.json, data/pose]
-    params: [pose.threshold, pose.frames]
+    deps:
+      - stages/pose_filter.py
+      - data/plan/pose_filter.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
+      - data/pose
+    params: [pose.threshold, pose.joints, pose.frames]
     outs: [data/pose_filter]
 
+  scene:
+    desc: A frozen encoder's feature of whole frames. Not in the paper.
+    cmd: python -m stages.scene
+    deps:
+      - stages/scene.py
+      - data/plan/scene.json
+      - data/plan/windows.json
+      - data/ingest/videos.json
+      - data/decode/timeline
+    params: [scene.model, scene.frames]
+    outs: [data/scene]
+
   train:
-    desc: The three branches and their fusion, over folds and rounds (section 3.3).
+    desc: The branches and their fusion, over folds and rounds (section 3.3).
     cmd: python -m stages.train
     deps:
       - stages/train.py
-      - data/ingest/train_code.json
+      - data/ingest/for_train.json
       - data/ingest/dataset.json
       - data/plan
       - data/i3d
       - data/mbh
       - data/imported
-      - data/proposals
       - data/crops
       - data/pose_filter
-    params: [task, timeline, motion, graph, model, train, runtime.precision, i3d.weights, detect.weights, crops.weights, pose.weights]
+      - data/scene
+    params: [task, timeline, motion, graph, model, train]
     outs: [data/train, data/model]
 
   eval:
@@ -112,10 +181,10 @@ stages:
     cmd: python -m stages.eval
     deps:
       - stages/eval.py
-      - data/ingest/eval_code.json
+      - data/ingest/for_eval.json
       - data/ingest/dataset.json
-      - data/plan/windows.json
       - data/ingest/videos.json
+      - data/plan/windows.json
       - data/decode/timeline
       - data/proposals
       - data/pose

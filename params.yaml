@@ -20,6 +20,7 @@ data:
 demo:
   seed: 0
   rule: plain             # plain | history
+  timing: uneven          # uneven | even
   videos: 16
   segments: 25            # in each video
 
@@ -29,9 +30,8 @@ task:
   observe_s: 2.0          # gap: how long to watch
   gap_s: 1.0              # gap: how long before the action to stop
 
-timeline:                 # sliding windows, for `weakant predict` on unsegmented video
-  window_s: 0.4
-  per_segment: 1.0        # how many to extract and learn from
+timeline:
+  step_s: 0.16            # seconds between the forecaster's answers; `init` chooses it from the labels
 
 cache:                    # extracted ahead of need; grows by itself when asked for more
   P: [1, 3, 5]
@@ -41,7 +41,7 @@ cache:                    # extracted ahead of need; grows by itself when asked 
 flow:
   method: tvl1            # tvl1 | dis | published | none
   size: 128               # short side, in pixels
-  rate: 25.0              # frames a second
+  rate: 12.5              # frames a second
 
 i3d:
   model: inflated         # inflated | inception
@@ -53,6 +53,7 @@ detect:
   weights: null
   size: 256               # long side, in pixels
   threshold: 0.5
+  rate: 3.125             # forecaster: frames a second
 
 crops:
   model: timm             # timm | resnet101 | none
@@ -63,16 +64,24 @@ pose:
   model: blazepose        # blazepose | mmpose | none
   weights: null
   config: null            # mmpose: the config that the weights belong to
-  candidates: 5           # frames of a window to estimate, or all
   threshold: 6.0          # on the sum of 17 confidences
-  frames: 5               # of those kept, how many the model sees
+  joints: all             # all: 17, relative to the body | upper: the paper's 13, as in the frame
+  rate: 6.25              # forecaster: frames a second
+  candidates: 5           # other models: frames of a window to estimate, or all
+  frames: 5               # other models: of those kept, how many the model sees
+
+scene:                    # not in the paper: a frozen encoder on whole frames
+  model: transformers     # transformers | timm | none
+  weights: null           # any image or video encoder on the Hugging Face hub, or a folder
+  rate: 1.25              # forecaster: frames, or clips, a second
+  frames: 4               # of a clip, or of a segment's window
 
 motion:
   modality: flow          # flow | rgb | both | mbh | imported
   words: 256              # mbh: the size of the codebook
 
 graph:
-  P: 3                    # frames of a window
+  P: 3                    # frames of a window; forecaster: the last P that were detected
   K: 3                    # nodes of a frame: the person and the K-1 nearest objects
   relation: attention     # attention | concat
   node_fusion: fc         # fc | person
@@ -82,8 +91,8 @@ graph:
   geometry: true          # not in the paper: each box relative to the person's
 
 model:
-  branches: [motion, appearance, pose]
-  sequence: none          # none | history | contexts
+  branches: [motion, appearance, pose, scene]
+  sequence: forecaster    # forecaster | none, the paper's model | history | contexts
   windows: 3              # history, contexts: how many, the current one included
   width: 128              # of the last FC layer
   dropout: 0.2
@@ -98,7 +107,7 @@ train:
   rounds: 2
   max_epochs: 100
   patience: 20            # epochs without a better held-out loss
-  holdout: 0.15           # share of the training side that decides when to stop
+  holdout: 0.15           # share of the training split that decides when to stop
   seed: 0
 
 runtime:                  # only precision reruns anything

@@ -34,7 +34,7 @@ class Weights:
 
     @property
     def yolo(self) -> Path:
-        frames = drawing.frames(miniatures.scenes(1)[0])
+        frames = drawing.frames(miniatures.takes(1)[0])
         return self._made(
             "yolov3u.pt", lambda path: checkpoints.detector(path, "yolov3.yaml", list(frames)[::5])
         )

@@ -1,1 +1,1 @@
-"""One script for each stage of dvc.yaml. The logic lives in the weakant package."""
+"""One script a DVC stage. The work is done in the weakant package."""

@@ -1,4 +1,4 @@
-"""A feature for the crop of each proposal (section 3.2.1)."""
+"""A ResNet feature for each proposal (section 3.2.1)."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""Each video's checked timeline of frames."""
+"""Each video's checked timeline. The first stage to need its frames decodes them for all."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""Score the held-out predictions beside the baselines, and write the report."""
+"""Scores beside the baselines, plots and the report."""
 
 from weakant.pipeline import evaluate
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""Optical flow for every pair of frames that a window reads (section 3.1)."""
+"""TV-L1 optical flow (section 3.1)."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""The global motion feature of each window (section 3.1)."""
+"""Global motion features (section 3.1)."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""Motion features that were computed elsewhere, when they are asked for."""
+"""Motion features from elsewhere, only if asked for."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,8 +1,8 @@
-"""Check the parameters, annotations, videos and weights, and fingerprint them."""
+"""Check all inputs. Always runs, since videos, weights and code lie outside the project."""
 
 from weakant.pipeline import ingest
 from weakant.pipeline.project import stage
 
 if __name__ == "__main__":
-    with stage() as project:
+    with stage(first=True) as project:
         ingest.run(project)

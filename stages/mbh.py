@@ -1,4 +1,4 @@
-"""Motion boundary histograms, when the compared method asks for them (section 4.3.1)."""
+"""Motion boundary histograms, only if asked for (section 4.3.1)."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""The windows to extract, and a recipe for each artifact."""
+"""The label-free windows, and a recipe for each feature."""
 
 from weakant.pipeline import plan
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""The person's skeleton on each candidate frame (section 3.2.2)."""
+"""The person's skeleton on the candidate frames (section 3.2.2)."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""The skeletons that pass the threshold (section 3.2.2)."""
+"""Skeletons above the threshold (section 3.2.2)."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""The top-1 person, and objects ranked by their distance (section 3.2.1)."""
+"""The top-1 person and distance-ranked objects (section 3.2.1)."""
 
 from weakant.pipeline.driver import extract
 from weakant.pipeline.project import stage

@@ -1,4 +1,4 @@
-"""Train over folds and rounds, and export a model (section 3.3)."""
+"""The branches and their fusion, over folds and rounds (section 3.3)."""
 
 from weakant.pipeline import train
 from weakant.pipeline.project import stage

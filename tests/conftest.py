@@ -19,20 +19,39 @@ def outside():
     return Path(os.environ["WEAKANT_TEST_DATA"]).resolve()
 
 
-@pytest.fixture(scope="session")
-def finished(tmp_path_factory):
-    """A small project after `dvc repro` and a commit. Tests only read it."""
-    folder = projects.own_videos_project(tmp_path_factory.mktemp("finished"))
+def _finished(folder, changes=None):
+    folder = projects.own_videos_project(folder, changes)
     projects.run(folder, "dvc", "repro")
     projects.commit(folder)
     return folder
 
 
-@pytest.fixture
-def project(finished, tmp_path):
-    """A copy of it to change, with its hard links."""
+def _copy(finished, tmp_path):
     subprocess.run(["cp", "-a", finished, tmp_path / "project"], check=True)
     return tmp_path / "project"
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A small project with the default model, after `dvc repro` and a commit. Tests only read it."""
+    return _finished(tmp_path_factory.mktemp("finished"))
+
+
+@pytest.fixture(scope="session")
+def finished_paper(tmp_path_factory):
+    """The same with the paper's model, which is shown whole segments."""
+    return _finished(tmp_path_factory.mktemp("finished_paper"), projects.PAPER)
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    """A copy to change, with its hard links."""
+    return _copy(finished, tmp_path)
+
+
+@pytest.fixture
+def paper_project(finished_paper, tmp_path):
+    return _copy(finished_paper, tmp_path)
 
 
 @pytest.fixture

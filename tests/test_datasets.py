@@ -93,7 +93,7 @@ def test_a_partial_download_is_used_only_when_asked(tmp_path):
 
 def test_mstcn_labels_take_their_rate_from_the_video(tmp_path):
     miniatures.mstcn(tmp_path)
-    scene, video = miniatures.scenes(1)[0], tmp_path / "Videos/S1_Tea_C1.mp4"
+    scene, video = miniatures.takes(1)[0], tmp_path / "Videos/S1_Tea_C1.mp4"
     miniatures.write_video(video, scene, 30)  # a label for every second frame
     dataset, _ = read_with_media(of("mstcn", tmp_path), tmp_path, probe)
     assert [s.start for s in dataset.segments[:3]] == pytest.approx([0, 0.4, 0.8])
@@ -114,7 +114,7 @@ def test_mstcn_labels_take_their_rate_from_the_video(tmp_path):
 def test_breakfasts_nested_videos_are_found(tmp_path, labels, video):
     miniatures.mstcn(tmp_path)
     (tmp_path / "groundTruth/S1_Tea_C1.txt").rename(tmp_path / f"groundTruth/{labels}.txt")
-    miniatures.write_video(tmp_path / video, miniatures.scenes(1)[0], 30)
+    miniatures.write_video(tmp_path / video, miniatures.takes(1)[0], 30)
     dataset, _ = read_with_media(of("mstcn", tmp_path, partial=True), tmp_path, probe)
     assert dataset.media[labels].video == tmp_path / video
 

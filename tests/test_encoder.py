@@ -29,7 +29,7 @@ CROPPED = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 3
 @pytest.fixture(scope="module")
 def frames():
     return [
-        cv2.resize(frame, (1280, 720)) for frame in list(drawing.frames(miniatures.scenes(1)[0]))[2::5][:2]
+        cv2.resize(frame, (1280, 720)) for frame in list(drawing.frames(miniatures.takes(1)[0]))[2::5][:2]
     ]
 
 

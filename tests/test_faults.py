@@ -10,8 +10,10 @@ import time
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 
+import weakant
 from tests.support import numbered
 from tests.support.projects import artifacts, computed, environment, metrics, run, set_params
 from weakant.machine import cache_folder
@@ -78,7 +80,9 @@ def stalled_process(flag, command):
 
 def test_kill_9_in_each_heavy_stage_and_ctrl_c_redo_only_unfinished_videos(fresh, finished, hooked, tmp_path):
     flag, interrupted = tmp_path / "stalled", None
-    stops = dict.fromkeys(["timeline", "flow", "i3d_flow", "detect", "crops", "pose"], signal.SIGKILL)
+    stops = dict.fromkeys(
+        ["timeline", "flow", "i3d_flow", "detect", "crops", "pose", "scene"], signal.SIGKILL
+    )
     for name, how in (stops | {"pose_filter": signal.SIGINT}).items():
         with running(fresh, "dvc", "repro", STALL=name, **hooked) as dvc:
             stalled_process(flag, dvc)
@@ -145,6 +149,32 @@ def test_damage_that_dvc_cannot_see_is_refused_by_name_and_then_rebuilt(project,
     set_params(project, {"i3d.crop": "full"})
     assert computed(run(project, "dvc", "repro")) == {"flow": 1}
     assert artifacts(project) == artifacts(finished)
+
+
+def test_a_damaged_model_is_trained_again(project, finished):
+    tensors = project / "data/model/model.safetensors"
+    status, flipped = tensors.stat(), bytearray(tensors.read_bytes())
+    flipped[-5000] ^= 1
+    tensors.chmod(0o644)
+    tensors.write_bytes(flipped)  # in place, so DVC's own copy is damaged too
+    tensors.chmod(0o444)
+    os.utime(tensors, ns=(status.st_atime_ns, status.st_mtime_ns))
+    run(project, "dvc", "repro")
+    assert tensors.read_bytes() == (finished / "data/model/model.safetensors").read_bytes()
+
+
+def test_a_cut_off_recording_loses_only_its_damaged_windows_and_names_them(project):
+    frames = weakant.read_frames(project / "videos/cook1_1.mp4", np.arange(25) / 12.5)
+    (project / "videos/cook1_1.mp4").unlink()
+    path = project / "videos/cook1_1.avi"
+    numbered.write(path, 25, 12.5, codec="mjpeg", pixels="yuvj420p", draw=lambda n, *_: frames[n])
+    with av.open(path) as container:
+        cut = list(container.demux(video=0))[17].pos + 100
+    path.write_bytes(path.read_bytes()[:cut])
+    output = run(project, "dvc", "repro")
+    assert "cook1_1: 1.2 to 2 s" in output
+    assert "cook1_1: 1.2 to 2 s" in (project / "data/eval/report.html").read_text()
+    assert (metrics(project)["samples"], metrics(project)["extraction"]["damaged_windows"]) == (11, 2)
 
 
 def test_two_experiments_at_once_share_the_store(fresh, finished):

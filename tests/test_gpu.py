@@ -1,6 +1,7 @@
 """A real GPU gives the CPU's answers. Weights are random, so that nothing is downloaded."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from safetensors.torch import save_file
 
 import weakant
 from tests.support import checkpoints, miniatures, synthetic
-from tests.support.projects import settings
+from tests.support.projects import PAPER, settings
 from tests.test_tvl1 import moving
 from weakant.backbones import detr, inception, inflated, resnet101, timm_backbone, yolo
 from weakant.backbones.backend import Backend
@@ -20,6 +21,7 @@ from weakant.demo import drawing
 from weakant.features import flow
 from weakant.kernels import tvl1
 from weakant.model import saving
+from weakant.training.rounds import run_all
 from weakant.video.source import open_video, scan
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -27,7 +29,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 @pytest.fixture(scope="module")
 def frames():
-    return list(drawing.frames(miniatures.scenes(1)[0]))[2::5]
+    return list(drawing.frames(miniatures.takes(1)[0]))[2::5]
 
 
 @pytest.fixture
@@ -51,14 +53,11 @@ def test_flow_is_the_cpus_and_repeats(size):
 
 
 def test_stored_flow_is_the_cpus(tmp_path):
-    path, pairs = tmp_path / "a.mp4", np.arange(20)[:, None] + [0, 1]
-    miniatures.write_video(path, miniatures.scenes(1)[0], 30)
-    options = {"method": "tvl1", "size": 96, "rate": 25.0}
+    miniatures.write_video(tmp_path / "a.mp4", miniatures.takes(1)[0], 30)
+    video = open_video(tmp_path / "a.mp4", scan(tmp_path / "a.mp4"))
+    pairs = [(*pair, 1.2) for pair in pairwise(video.read(range(21), (128, 96), grey=True))]
     assert tvl1.gpu_works("cuda")
-    ours, theirs = (
-        np.array(list(flow.estimate(open_video(path, scan(path)), pairs, **options, device=device)))
-        for device in ("cuda", "cpu")
-    )
+    ours, theirs = (np.array(list(flow.estimate(pairs, method="tvl1", device=d))) for d in ("cuda", "cpu"))
     assert ours.dtype == np.int8
     assert np.abs(ours - theirs).mean() < 0.1 < np.abs(theirs).mean() / 3  # 0.1 is 0.016 px
 
@@ -121,14 +120,14 @@ def test_the_best_boxes_are_the_cpus(frames, tmp_path):
 @pytest.mark.parametrize("sequence", ["none", "history"])
 def test_a_model_learns_there_and_loads_on_the_cpu(tmp_path, sequence):
     dataset, features = synthetic.nearest_object_task()
-    changes = {"model.branches": ["appearance"], "graph.P": 1, "graph.K": 5, "task.target": "next"}
+    changes = PAPER | {"model.branches": ["appearance"], "graph.P": 1, "graph.K": 5, "task.target": "next"}
     params = settings(changes | {"model.sequence": sequence, "train.rounds": 1, "train.max_epochs": 25})
     study = synthetic.study_of(params, dataset, **features)
     study.device = torch.device("cuda")
-    (run,) = study.run_all()
+    (run,) = run_all(study)
     assert np.mean(run.top["action"][0][:, 0] == study.examples.action[study.folds[0].test]) > 0.9
     model = study.final([run])
-    saving.save_model(tmp_path, model, {"networks": {}, "code": {}})
+    saving.save_model(tmp_path, saving.Saved(model, {}, {}))
     rows = study.examples.rows[:9]
     there, here = (
         m.probabilities(study.features, rows)["action"] for m in (model, saving.load_model(tmp_path)[0])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.projects import HEAVY, SMALL, commit, environment, run, set_params, started
+from tests.support.projects import HEAVY, SMALL, SMALL_GRID, commit, environment, run, set_params, started
 from weakant.machine import cache_folder
 
 pytestmark = pytest.mark.slow
@@ -50,11 +50,11 @@ def test_an_installed_copy_runs_the_whole_workflow(wheel, origin, tmp_path):
 
     project = tmp_path / "my project"
     run(tmp_path, "weakant", "init", project, **there)
-    set_params(project, SMALL | {"demo.videos": 3, "demo.segments": 4})
+    set_params(project, SMALL | SMALL_GRID | {"demo.timing": "even", "demo.videos": 3, "demo.segments": 4})
     run(project, "dvc", "repro", **there)
     commit(project)
     assert not started(run(project, "dvc", "exp", "run", "-S", "graph.K=5", **there)) & HEAVY
     assert "metrics/eval.json" in run(project, "dvc", "metrics", "diff", **there)
     video = "data/demo/plain-0/cook1_1.mp4"
-    assert len(json.loads(run(project, "weakant", "predict", video, "--json", **there))) == 4
+    assert len(json.loads(run(project, "weakant", "predict", video, "--json", **there))) == 8
     shutil.rmtree(place)

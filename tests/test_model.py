@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.support import synthetic
-from tests.support.projects import settings
+from tests.support.projects import PAPER, settings
 from weakant import WeakantError
 from weakant.datasets.records import Dataset
 from weakant.model import saving
@@ -14,9 +14,10 @@ from weakant.model.network import Network
 from weakant.model.readout import Readout
 from weakant.training import submission
 from weakant.training.fitting import best_epoch, calibrate
+from weakant.training.rounds import run_all
 
 PUBLISHED = {"graph.residual": False, "graph.geometry": False}
-MOTION = {"model.branches": ["motion"], "task.target": "next", "train.rounds": 1, "train.lr": 0.01}
+MOTION = PAPER | {"model.branches": ["motion"], "task.target": "next", "train.rounds": 1, "train.lr": 0.01}
 MASK = torch.tensor([[[1, 1, 1, 1], [1, 1, 0, 0]], [[1, 0, 0, 0], [1, 1, 1, 0]]]).bool()
 
 
@@ -83,7 +84,7 @@ def test_any_subset_of_branches_reads_just_its_own_features():
     inputs = {"motion": ["flow"], "appearance": ["nodes", "boxes", "mask"], "pose": ["pose"]}
     for subset in (s for n in (1, 2, 3) for s in itertools.combinations(inputs, n)):
         features = {name: batch()[name] for branch in subset for name in inputs[branch]}
-        params = settings({"model.branches": list(subset), "graph.P": 2, "graph.K": 4})
+        params = settings(PAPER | {"model.branches": list(subset), "graph.P": 2, "graph.K": 4})
         sizes = {name: x.shape[-1] for name, x in features.items()}
         network = Network(params, "flow", sizes, {"action": 7})
         branches, fused = network.encode(features)
@@ -98,7 +99,7 @@ def cycling(videos=8, length=12):
 
 def final_state(params, dataset, flow):
     study = synthetic.study_of(params, dataset, flow=flow)
-    return study.final(study.run_all()).state_dict()
+    return study.final(run_all(study)).state_dict()
 
 
 def same(state, other):
@@ -128,7 +129,7 @@ def test_runs_repeat_whether_they_share_a_process_or_not_and_rounds_differ():
     labels = cycling()
     params = settings(MOTION | {"train.rounds": 2, "train.max_epochs": 3})
     study = synthetic.study_of(params, synthetic.dataset_of(labels), flow=synthetic.showing(labels))
-    runs = study.run_all()
+    runs = run_all(study)
     assert runs[1].curves == study.run(0, 1).curves != runs[0].curves
 
 
@@ -195,7 +196,7 @@ def with_parts():
         )
         flow = synthetic.showing(labels)
         study = synthetic.study_of(params, Dataset(segments), flow=flow, rgb=-flow)
-        return study, study.final(study.run_all())
+        return study, study.final(run_all(study))
 
     return train
 
@@ -221,14 +222,19 @@ def test_a_submitted_uid_is_never_scored_from_its_own_frames(with_parts):
 
 def test_a_saved_model_loads_whole_and_a_damaged_one_is_named(with_parts, tmp_path):
     _, model = with_parts()
-    saving.save_model(tmp_path, model, {"networks": {}, "code": {}})
+    saving.save_model(tmp_path, saving.Saved(model, {}, {}))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.json", "model.safetensors"]
     assert same(model.state_dict(), saving.load_model(tmp_path)[0].state_dict())
+    tensors = bytearray((tmp_path / "model.safetensors").read_bytes())
+    tensors[-5000] ^= 1  # one bit of one weight
+    (tmp_path / "model.safetensors").write_bytes(tensors)
+    with pytest.raises(WeakantError, match=r"is damaged: model\.safetensors is not as it was written"):
+        saving.load_model(tmp_path)
     torch.save(model.state_dict(), tmp_path / "model.safetensors")  # a pickle is never opened
     with pytest.raises(WeakantError, match="is damaged"):
         saving.load_model(tmp_path)
-    (tmp_path / "model.json").write_text('{"format": 2}')
-    with pytest.raises(WeakantError, match=r"model\.json has format version 2"):
+    (tmp_path / "model.json").write_text('{"format": 3}')
+    with pytest.raises(WeakantError, match=r"model\.json has format version 3"):
         saving.load_model(tmp_path)
 
 

@@ -24,9 +24,9 @@ from weakant.backbones import (
     yolo,
 )
 from weakant.backbones.backend import IMAGENET_MEAN, IMAGENET_STD, Backend
-from weakant.backbones.use import uses
 from weakant.demo import drawing
 from weakant.features.crops import cut
+from weakant.features.registry import backbones
 
 EXACT, FAST = Backend.choose("cpu", "float32"), Backend.choose("cpu")
 BOX = np.array([60, 20, 260, 200], np.float32)
@@ -34,11 +34,11 @@ BOX = np.array([60, 20, 260, 200], np.float32)
 
 @pytest.fixture(scope="module")
 def frames():
-    return list(drawing.frames(miniatures.scenes(1)[0]))[2::5]
+    return list(drawing.frames(miniatures.takes(1)[0]))[2::5]
 
 
 def portable(name):
-    return uses(settings())[name].choose(Path()).files
+    return backbones(settings())[name].choose(Path()).files
 
 
 def cosine(a, b):
@@ -130,7 +130,7 @@ def test_blazepose_tells_raised_arms_from_lowered(frames):
     people = [(frame, d.xyxy[d.is_person][0] * 1.25) for frame, d in zip(frames, found, strict=True)]
     joints = blazepose.load(portable("pose"), FAST)(people)
     wrists_above_shoulders = joints[:, 9:11, 1].mean(1) < joints[:, 5:7, 1].mean(1)
-    assert wrists_above_shoulders.tolist() == [shot.arms_up for shot in miniatures.scenes(1)[0].shots]
+    assert wrists_above_shoulders.tolist() == [shot.arms_up for shot in miniatures.takes(1)[0].shots]
     assert (joints[:, 5, 0] > joints[:, 6, 0]).all()  # the cook faces us, so their left is our right
     assert (joints[..., 2].sum(1) > 6).all()
 

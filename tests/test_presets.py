@@ -4,13 +4,15 @@ import csv
 import json
 import zipfile
 
+import numpy as np
 import pytest
 
-from tests.support import checkpoints, miniatures
-from tests.support.projects import HEAVY, SMALL, commit, metrics, run, set_params, started
+from tests.support import checkpoints, miniatures, numbered
+from tests.support.projects import HEAVY, PAPER, SMALL, commit, metrics, run, set_params, started
 from weakant.demo import drawing
 
 pytestmark = pytest.mark.slow
+OVERLAPPING = (0, 0.5), (0.5, 1.5), (1, 2), (2, 3)
 
 
 def project_of(tmp_path, preset, *options, changes=None):
@@ -27,7 +29,7 @@ def table(project, name):
 
 def test_mpii_with_all_four_paper_architectures_from_local_checkpoints(tmp_path):
     miniatures.mpii(tmp_path / "download")
-    frames = list(drawing.frames(miniatures.scenes(1)[0]))[::5]
+    frames = list(drawing.frames(miniatures.takes(1)[0]))[::5]
     config = "td-hm_res50_8xb64-210e_coco-256x192"
     changes = {
         "i3d.weights": checkpoints.i3d(tmp_path / "flow_imagenet.pt", 2),
@@ -98,11 +100,32 @@ def test_mstcn_from_features_alone(tmp_path):
     scores = metrics(project_of(tmp_path, "mstcn"))
     assert (scores["samples"], scores["models"]) == (20, {})
     assert scores["action"]["top5"] > 0
+    assert scores["timeline"]["now"]["top1"] > 0
+
+
+def test_features_by_segment_that_see_past_their_windows_are_named_in_the_results(tmp_path):
+    (tmp_path / "features").mkdir()
+    rows = ["video,start,stop,label"]
+    for video in "ab":
+        numbered.write(tmp_path / f"videos/{video}.mp4", 90)
+        np.save(tmp_path / f"features/{video}.npy", np.eye(4))
+        rows += [f"{video},{start},{stop},{n % 2}" for n, (start, stop) in enumerate(OVERLAPPING)]
+    miniatures.write_lines(tmp_path / "s.csv", rows)
+    run(tmp_path, "weakant", "init", "p", "--videos", "videos", "--segments", "s.csv")
+    changes = {"data.features": "../features", "data.features_per": "segment", "motion.modality": "imported"}
+    changes |= {"cache.modalities": [], "model.branches": ["motion"]}
+    set_params(
+        tmp_path / "p", PAPER | SMALL | changes | {f"{s}.model": "none" for s in ("detect", "crops", "pose")}
+    )
+    assert "the features of 2 segments see past" in run(tmp_path / "p", "dvc", "repro")
+    assert metrics(tmp_path / "p")["extraction"]["windows_seeing_ahead"] == 2
 
 
 def test_mstcn_from_videos_and_a_table_that_resumes(tmp_path):
     miniatures.mstcn(tmp_path / "download")
-    project = project_of(tmp_path, "mstcn", changes={"data.features": str(tmp_path / "download/features")})
+    project = project_of(
+        tmp_path, "mstcn", changes=PAPER | {"data.features": str(tmp_path / "download/features")}
+    )
     assert metrics(project)["samples"] == 20
     commit(project)
     before = (project / "params.yaml").read_bytes()

@@ -12,7 +12,7 @@ from tests.support import miniatures, numbered
 from tests.support.projects import run, set_params, settings
 from weakant import WeakantError, params
 from weakant.experiments import paper
-from weakant.pipeline.recipes import OUTS
+from weakant.pipeline.dag import OUTS
 from weakant.scaffold import presets
 
 ROOT = Path(__file__).parents[1]
@@ -26,6 +26,8 @@ ROOT = Path(__file__).parents[1]
         ({"graph.K": 10**9}, "graph.K: 1000000000 should be less than or equal to 63"),
         ({"graph.K": True}, "graph.K: True should be a valid integer"),
         ({"flow.method": "raft"}, "flow.method: 'raft' should be 'tvl1', 'dis'"),
+        ({"model.branches": ["flow"]}, "'flow' should be one of: motion, appearance, pose, scene"),
+        ({"motion.modality": "mbh"}, "needs the windows of segments"),
         ({"model.branches": []}, "model.branches"),
         ({"train.lr": float("nan")}, "train.lr: nan should be"),
         ({"pose.model": "none"}, "model.branches has pose, so pose.model cannot be none"),
@@ -56,6 +58,7 @@ def test_the_papers_presets_have_its_settings_and_each_table_holds_its_full_mode
     )
     assert (p.train.optimizer, p.train.momentum, p.train.rounds, p.graph.P) == ("sgd", 0.5, 20, 3)
     assert (p.i3d.model, p.detect.model, p.crops.model) == ("inception", "ultralytics", "resnet101")
+    assert (p.flow.size, p.flow.rate, p.model.sequence, p.scene.model) == (256, 25, "none", "none")
     assert p.pose.model == {"mpii": "mmpose", "epic55": "none"}[name]
     assert changed(p, paper.AS_PUBLISHED) == p
     for number in "5678":
@@ -71,6 +74,25 @@ def test_init_commits_only_its_own_files_and_never_overwrites(tmp_path):
     assert "params.yaml already exists" in run(tmp_path, "weakant", "init", ".", fails=True)
 
 
+def test_init_uses_the_git_repository_around_it_unless_that_ignores_the_folder(tmp_path):
+    run(tmp_path, "git", "init", "--quiet")
+    (tmp_path / ".gitignore").write_text("scratch/\n")
+    for folder in "studies/a", "scratch/b":
+        run(tmp_path, "weakant", "init", folder)
+    assert not (tmp_path / "studies/a/.git").exists()
+    assert "studies/a/dvc.yaml" in run(tmp_path, "git", "ls-files")
+    assert run(tmp_path / "studies/a", "dvc", "root").strip() == "."
+    assert (tmp_path / "scratch/b/.git").is_dir()
+
+
+def test_init_suits_the_step_and_the_rates_to_the_labels(tmp_path):
+    numbered.write(tmp_path / "videos/a.mp4")
+    miniatures.write_lines(tmp_path / "s.csv", ["video,start,stop,label", "a,0,0.5,cut", "a,0.5,1,mix"])
+    run(tmp_path, "weakant", "init", "p", "--videos", "videos", "--segments", "s.csv")
+    chosen = params.load(tmp_path / "p/params.yaml")
+    assert (chosen.timeline.step_s, chosen.detect.rate, chosen.pose.rate) == (0.25, 2, 8)
+
+
 def test_use_switches_presets_and_keeps_comments_and_the_users_own_settings(tmp_path):
     run(tmp_path, "weakant", "init", "p")
     project, path = tmp_path / "p", tmp_path / "p/params.yaml"
@@ -84,7 +106,7 @@ def test_use_switches_presets_and_keeps_comments_and_the_users_own_settings(tmp_
     run(project, "weakant", "use", "--preset", "mpii", "--root", "../d")
     mpii = params.load(path)
     assert (mpii.data.root, mpii.task.target, mpii.pose.model) == (str(tmp_path / "d"), "next", "mmpose")
-    assert (mpii.flow.size, mpii.timeline.window_s, mpii.train.seed) == (256, 2, 7)
+    assert (mpii.flow.size, mpii.model.sequence, mpii.train.seed) == (256, "none", 7)
     run(project, "weakant", "use", "--models", "portable")
     assert (params.load(path).detect, params.load(path).graph) == (settings().detect, mpii.graph)
 
@@ -111,7 +133,7 @@ def test_samples_needs_neither_videos_nor_a_project(tmp_path):
 
 def test_weights_lists_what_the_project_needs(finished):
     lines = run(finished, "weakant", "weights").splitlines()
-    assert [line.split()[0] for line in lines] == ["i3d_flow", "detect", "crops", "pose"]
+    assert [line.split()[0] for line in lines] == ["i3d_flow", "detect", "crops", "pose", "scene"]
     assert all(Path(line.split(": ")[1]).is_file() for line in lines)
 
 

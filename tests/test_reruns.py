@@ -4,12 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import av
 import pytest
 from safetensors.numpy import load_file, save_file
 
 import weakant
 from tests.support.projects import HEAVY, artifacts, computed, metrics, run, set_params, settings, started
-from weakant.backbones.use import uses
+from weakant.features.registry import backbones
 
 NETWORKS = {"i3d_flow", "detect", "crops", "pose"}
 EVERYTHING = NETWORKS | {"flow", "proposals", "pose_filter"}
@@ -38,18 +39,66 @@ def test_an_experiment_inside_the_cached_range_starts_no_heavy_stage(project):
     assert difference["action.calibration_error"]["diff"] != 0
 
 
-def test_model_settings_the_pose_threshold_and_labels_start_no_heavy_stage(project):
-    edit(project / "segments.csv", "crouch", "duck")
+def test_model_settings_the_pose_threshold_and_labels_start_no_heavy_stage(paper_project):
+    edit(paper_project / "segments.csv", "crouch", "duck")
     changes = {
         "model.branches": ["pose"],
         "model.sequence": "history",
         "train.rounds": 2,
         "task.target": "next",
     }
-    output = repro(project, changes | {"pose.threshold": 16.9})
+    output = repro(paper_project, changes | {"pose.threshold": 16.9, "graph.P": 5})
     assert started(output) == {"ingest", "plan", "pose_filter", "train", "eval"}
-    assert metrics(project)["extraction"]["pose_frames_kept"] == 0
-    assert "duck" in (project / "data/model/model.json").read_text()
+    assert metrics(paper_project)["extraction"]["pose_frames_kept"] == 0
+    assert "duck" in (paper_project / "data/model/model.json").read_text()
+
+
+def test_on_the_grid_neither_the_labels_times_nor_the_protocol_start_a_heavy_stage(project):
+    edit(project / "segments.csv", "cook1_1,0.0,0.4", "cook1_1,0.0,0.25")
+    changes = {"task.protocol": "gap", "task.gap_s": 0.2, "task.observe_s": 0.4, "graph.P": 9}
+    assert started(repro(project, changes)) == {"ingest", "plan", "train", "eval"}
+    assert metrics(project)["samples"] == 15
+
+
+@pytest.mark.slow
+def test_an_edit_during_a_run_poisons_neither_the_store_nor_the_model(fresh, finished):
+    run(fresh, "dvc", "repro", "decode")
+    set_params(fresh, {"detect.threshold": 0.99, "flow.size": 48})
+    assert "params.yaml has changed" in run(fresh, "dvc", "repro", "-s", "detect")
+    for stage in (
+        "flow",
+        "i3d",
+        "mbh",
+        "imported",
+        "proposals",
+        "crops",
+        "pose",
+        "pose_filter",
+        "scene",
+        "train",
+    ):
+        run(fresh, "dvc", "repro", "-s", stage)
+    set_params(fresh, {"detect.threshold": 0.5, "flow.size": 64})
+    assert computed(run(fresh, "dvc", "repro")) == {}
+    assert artifacts(fresh) == artifacts(finished)
+    saved = json.loads((fresh / "data/model/model.json").read_text())
+    assert saved == json.loads((finished / "data/model/model.json").read_text())
+    assert saved["recipes"]["flow"] == json.loads((fresh / "data/plan/flow.json").read_text())
+
+
+def test_training_alone_refuses_features_of_other_parameters(project):
+    repro(project, {"flow.size": 48}, "plan")
+    assert "was made with other parameters" in run(project, "dvc", "repro", "-s", "train", fails=True)
+
+
+@pytest.mark.slow
+def test_forgotten_results_are_computed_again_with_all_that_was_made_from_them(project, finished):
+    assert "should be one of: decode" in run(project, "weakant", "store", "--forget", "yolo", fails=True)
+    run(project, "weakant", "store", "--forget", "pose")
+    assert computed(repro(project)) == {"pose": 3, "pose_filter": 3}
+    assert artifacts(project) == artifacts(finished)
+    libraries = json.loads(next(project.glob(".weakant/store/pose/*/libraries.json")).read_text())
+    assert libraries["av"] == av.__version__
 
 
 def test_device_workers_batch_size_and_moving_the_videos_rerun_nothing(project):
@@ -58,16 +107,16 @@ def test_device_workers_batch_size_and_moving_the_videos_rerun_nothing(project):
     assert started(repro(project, changes | {"data.videos": "moved"})) == {"ingest"}
 
 
-def test_beyond_the_cached_range_it_grows_without_flow_or_i3d_and_results_stay(project, finished):
-    output = repro(project, {"graph.K": 8, "graph.P": 2})
+def test_beyond_the_cached_range_it_grows_without_flow_or_i3d_and_results_stay(paper_project, finished_paper):
+    output = repro(paper_project, {"graph.K": 8, "graph.P": 2})
     assert not started(output) & {"decode", "flow", "i3d"}
-    assert json.loads((project / "data/plan/proposals.json").read_text())["settings"] == {
+    assert json.loads((paper_project / "data/plan/proposals.json").read_text())["settings"] == {
         "P": [1, 2, 3, 5],
         "K": 15,
     }
-    repro(project, {"graph.K": 3, "graph.P": 3, "cache.P": [3], "cache.K": 3})
+    repro(paper_project, {"graph.K": 3, "graph.P": 3, "cache.P": [3], "cache.K": 3})
     for name in "data/model/model.safetensors", "metrics/eval.json":
-        assert (project / name).read_bytes() == (finished / name).read_bytes()
+        assert (paper_project / name).read_bytes() == (finished_paper / name).read_bytes()
 
 
 def test_a_flow_setting_reruns_flow_and_i3d_and_the_modality_only_i3d(project):
@@ -78,52 +127,59 @@ def test_a_flow_setting_reruns_flow_and_i3d_and_the_modality_only_i3d(project):
 
 
 @pytest.mark.slow
-def test_pose_candidates_rerun_neither_flow_nor_i3d_nor_crops(project):
-    assert started(repro(project, {"pose.candidates": 2})) & HEAVY == {"detect", "pose"}
+def test_pose_candidates_rerun_neither_flow_nor_i3d_nor_crops(paper_project):
+    output = repro(paper_project, {"pose.candidates": 2})
+    assert started(output) & HEAVY == {"detect", "pose"}
+    assert "crops" not in computed(output)
 
 
 @pytest.mark.slow
-def test_the_protocol_and_precision_rerun_all_that_they_touch(project):
-    output = repro(project, {"runtime.precision": "float32"})
+def test_the_protocol_and_precision_rerun_all_that_they_touch(paper_project):
+    output = repro(paper_project, {"runtime.precision": "float32"})
     assert started(output) & HEAVY == {"i3d", "detect", "crops", "pose"}
     assert set(computed(output)) >= NETWORKS
-    output = repro(project, {"task.protocol": "gap", "task.gap_s": 0.2, "task.observe_s": 0.4})
+    output = repro(paper_project, {"task.protocol": "gap", "task.gap_s": 0.2, "task.observe_s": 0.4})
     assert computed(output) == dict.fromkeys(EVERYTHING, 3)
-    assert metrics(project)["samples"] == 15  # also the first of each video, from the prior
+    assert metrics(paper_project)["samples"] == 15  # also the first of each video, from the prior
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("change", ["added", "replaced", "retimed"])
-def test_one_changed_video_is_extracted_alone(project, change):
+def test_one_changed_video_is_extracted_alone(paper_project, change):
     if change == "added":
-        edit(project / "segments.csv", "label\n", "label\ncook4_1,0,0.4,rise\ncook4_1,0.4,0.8,crouch\n")
+        edit(paper_project / "segments.csv", "label\n", "label\ncook4_1,0,0.4,rise\ncook4_1,0.4,0.8,crouch\n")
     elif change == "replaced":
-        shutil.copyfile(project / "videos/cook4_1.mp4", project / "videos/cook1_1.mp4")
+        shutil.copyfile(paper_project / "videos/cook4_1.mp4", paper_project / "videos/cook1_1.mp4")
     else:
-        edit(project / "segments.csv", "cook1_1,0.0,0.4", "cook1_1,0.0,0.25")
-    counts = computed(repro(project))
+        edit(paper_project / "segments.csv", "cook1_1,0.0,0.4", "cook1_1,0.0,0.25")
+    counts = computed(repro(paper_project))
     assert set(counts) >= EVERYTHING
     assert set(counts.values()) == {1}
 
 
 @pytest.mark.slow
-def test_changed_code_reruns_what_depends_on_it(project, tmp_path):
+def test_an_edit_reruns_no_extraction_and_a_raised_version_reruns_what_depends_on_it(project, tmp_path):
     package = shutil.copytree(Path(weakant.__file__).parent, tmp_path / "upgrade" / "weakant")
     upgraded = {"PYTHONPATH": str(package.parent)}
-    edit(package / "extraction/flow.py", "Optical flow between", "The flow between")
-    edit(package / "results/report.html.j2", "Recall by class", "Recall")
+    edit(package / "features/flow.py", "Optical flow between", "The flow between")
+    edit(package / "evaluation/report.html.j2", "Recall by class", "Recall")
     assert started(repro(project, **upgraded)) == {"ingest", "eval"}
 
     before = artifacts(project)
-    edit(package / "extraction/tvl1/pixel.py", "0.25, 0.15, 0.3, 0.01", "0.25, 0.05, 0.3, 0.01")
-    assert computed(repro(project, **upgraded)) == {"flow": 3, "i3d_flow": 3}
+    edit(package / "video/reader.py", "cannot be decoded", "is unreadable")
+    edit(package / "features/flow.py", "_READ_ROWS = 64", "_READ_ROWS = 32")
+    assert not started(repro(project, None, "i3d", "crops", "pose", "scene", **upgraded)) & HEAVY
+
+    edit(package / "kernels/tvl1/pixel.py", "0.25, 0.15, 0.3, 0.01", "0.25, 0.05, 0.3, 0.01")
+    edit(package / "features/flow.py", "version=1", "version=2")
+    assert computed(repro(project, None, "i3d", **upgraded)) == {"flow": 3, "i3d_flow": 3}
     shard = "data/flow/cook1_1.zarr/flow/c/0/0/0/0"
     assert artifacts(project)[shard] != before[shard]  # so no stale compiled kernel ran either
 
 
 @pytest.mark.slow
 def test_changed_weights_rerun_what_depends_on_them_and_travel_with_the_model(project, tmp_path):
-    published = uses(settings())["crops"].choose(Path()).files["weights"]
+    published = backbones(settings())["crops"].choose(Path()).files["weights"]
     shutil.copytree(published.parent, project / "mine")
     assert not started(repro(project, {"crops.weights": "mine"})) & HEAVY
     tensors = load_file(published)

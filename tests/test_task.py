@@ -8,7 +8,7 @@ from weakant import WeakantError
 from weakant.datasets import folds, task
 from weakant.datasets.records import Dataset, Segment, Split
 from weakant.evaluation import metrics, tables
-from weakant.params import Task, Timeline
+from weakant.params import Task
 
 DEFAULT = settings().task
 SEGMENTS = st.lists(
@@ -62,17 +62,7 @@ def test_nothing_inside_the_gap_is_seen(segments):
 @given(SEGMENTS)
 def test_windows_do_not_depend_on_labels(segments):
     renamed = sorted(s._replace(label={"a": "z", "b": "z", "c": "a", "": ""}[s.label]) for s in segments)
-    timeline = Timeline(window_s=2, per_segment=1.5)
-    assert task.windows(segments, DEFAULT, timeline) == task.windows(renamed, DEFAULT, timeline)
-
-
-@given(SEGMENTS)
-def test_a_sliding_window_is_labelled_by_where_it_ends(segments):
-    for seen in task.slide(segments, DEFAULT, Timeline(window_s=2, per_segment=2)):
-        current, (start, end) = segments[seen.current], seen.window
-        assert current.start == max(s.start for s in segments if together(s, current) and s.start < end)
-        assert start == pytest.approx(max(end - 2, 0))
-        assert seen.target < 0 or segments[seen.target].start >= end
+    assert task.windows(segments, DEFAULT) == task.windows(renamed, DEFAULT)
 
 
 def dataset_of(videos, subject=lambda v: "", split=lambda v: "", labels="abab"):

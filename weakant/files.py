@@ -1,8 +1,9 @@
-"""Digests of files, answers remembered while a file stays the same, and atomic writes."""
+"""Digests of files, answers memoized while a file stays the same, and atomic writes."""
 
 import hashlib
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ import xxhash
 
 from weakant.errors import WeakantError
 from weakant.machine import cache_folder
+from weakant.video.kinds import files_of
 
 
 def digest(path: Path, algorithm: Any = xxhash.xxh3_128) -> str:
@@ -27,8 +29,7 @@ def digest_of(value: Any) -> str:
 
 def memoized(question: str, path: Path, answer: Callable[[Path], Any]) -> Any:
     """`answer(path)` as JSON gives it back, worked out again only when the file has changed."""
-    status = path.stat()
-    stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+    stamp = _stamp(path)
     memo = cache_folder() / "memos" / digest_of([question, str(path.absolute())])
     with suppress(OSError, ValueError):
         known_stamp, known = read_json(memo)
@@ -41,8 +42,17 @@ def memoized(question: str, path: Path, answer: Callable[[Path], Any]) -> Any:
 
 
 def content(path: Path) -> str:
-    """The remembered digest of a large input file."""
-    return memoized("content", path, digest)
+    """The memoized digest of a large input file, or of a folder of numbered images."""
+    if not path.is_dir():
+        return memoized("content", path, digest)
+    files = files_of(path)
+    question = f"content {digest_of([[file.name, _stamp(file)] for file in files])}"
+    return memoized(question, path, lambda _: digest_of([[file.name, digest(file)] for file in files]))
+
+
+def _stamp(path: Path) -> list[int]:
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
 @contextmanager
@@ -55,6 +65,19 @@ def replacing(path: Path) -> Iterator[Path]:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_output(path: Path, *, force: bool) -> None:
+    """Refuse, before any work, a file of the user's choosing that cannot or should not be written."""
+    if path.is_dir():
+        raise WeakantError(f"{path} is a folder; name a file to write")
+    if os.path.lexists(path) and not force:
+        raise WeakantError(f"{path} already exists; name another file, or replace it with --force")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise WeakantError(f"{path} cannot be written, because of {folder}: {error.strerror}") from None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,12 +1,14 @@
 """What this machine offers: cores, GPUs and a cache folder. Nothing here affects a result."""
 
 import ctypes.util
+import gc
 import os
 import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +17,10 @@ import platformdirs
 from weakant.errors import WeakantError
 
 Result = TypeVar("Result")
+_LIBRARIES = (
+    *("weakant", "av", "numpy", "numba", "opencv-contrib-python-headless", "torch", "torchvision", "timm"),
+    *("transformers", "ai-edge-litert", "ultralytics-opencv-headless", "mmpose"),
+)
 
 
 def cores() -> int:
@@ -51,6 +57,27 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
         for option, value in (trim_threshold, 1 << 29), (mmap_threshold, 1 << 27), (arena_max, 1):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Around large imports. They make no garbage, and looking for it takes a fifth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """Of weakant, and of the installed libraries that can shape a feature."""
+    versions = {}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
 
 
 def cache_folder() -> Path:

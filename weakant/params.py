@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from weakant import migration
 from weakant.errors import WeakantError, refuse
 
 DEFAULTS = Path(__file__).with_name("params.yaml")
@@ -18,6 +19,7 @@ Nodes = Annotated[int, Field(ge=1, le=MAX_K)]
 Pixels = Annotated[int, Field(ge=32, le=2048)]
 Seconds = Annotated[float, Field(ge=0.01, le=3600)]
 Rate = Annotated[float, Field(ge=0.01, le=1000)]  # a second
+TickRate = Annotated[float, Field(ge=0.1, le=240)]  # frames a second, on the forecaster's grid
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Modality = Literal["flow", "rgb", "mbh", "imported"]
@@ -48,6 +50,7 @@ class Data(Section):
 class Demo(Section):
     seed: Seed
     rule: Literal["plain", "history"]
+    timing: Literal["uneven", "even"]
     videos: int = Field(ge=1, le=1000)
     segments: int = Field(ge=2, le=10_000)
 
@@ -59,9 +62,8 @@ class Task(Section):
     gap_s: float = Field(ge=0, le=3600)
 
 
-class Timeline(Section):
-    window_s: Seconds
-    per_segment: float = Field(ge=0, le=100)
+class Steps(Section):
+    step_s: float = Field(ge=0.01, le=60)
 
 
 class Cache(Section):
@@ -88,17 +90,29 @@ class I3D(Pretrained):
 class Detect(Pretrained):
     size: Pixels
     threshold: Share
+    rate: TickRate
 
 
 class Crops(Pretrained):
     size: Pixels
 
 
-class Pose(Pretrained):
+class Branch(Section):
+    """A section whose name may stand in `model.branches`."""
+
+
+class Pose(Pretrained, Branch):
     config: str | None
     candidates: Count | Literal["all"]
     threshold: float = Field(ge=0, lt=17)
     frames: int = Field(ge=1, le=256)
+    joints: Literal["upper", "all"]
+    rate: TickRate
+
+
+class Scene(Pretrained, Branch):
+    frames: int = Field(ge=1, le=256)
+    rate: TickRate
 
 
 class Motion(Section):
@@ -123,8 +137,8 @@ class Graph(Section):
 
 
 class Model(Section):
-    branches: list[Literal["motion", "appearance", "pose"]] = Field(min_length=1)
-    sequence: Literal["none", "history", "contexts"]
+    branches: list[str] = Field(min_length=1)
+    sequence: Literal["forecaster", "none", "history", "contexts"]
     windows: int = Field(ge=1, le=32)
     width: int = Field(ge=1, le=8192)
     dropout: Share
@@ -132,7 +146,12 @@ class Model(Section):
     @property
     def length(self) -> int:
         """How many windows the model reads at once."""
-        return 1 if self.sequence == "none" else self.windows
+        return self.windows if self.sequence in ("history", "contexts") else 1
+
+    @property
+    def on_grid(self) -> bool:
+        """Whether it steps along a regular grid, instead of being shown the windows of segments."""
+        return self.sequence == "forecaster"
 
     def uses(self, branch: str) -> bool:
         """Whether the model has this branch. Contexts is made of motion alone."""
@@ -165,13 +184,14 @@ class Params(Section):
     data: Data
     demo: Demo
     task: Task
-    timeline: Timeline
+    timeline: Steps
     cache: Cache
     flow: Flow
     i3d: I3D
     detect: Detect
     crops: Crops
     pose: Pose
+    scene: Scene
     motion: Motion
     graph: Graph
     model: Model
@@ -184,33 +204,52 @@ class Params(Section):
         return {*self.cache.modalities, *self.motion.modalities}
 
     @property
+    def branch_sections(self) -> dict[str, Section]:
+        return {name: section for name, section in self if isinstance(section, Branch)}
+
+    @property
     def reads_video(self) -> bool:
-        return self.cached_modalities != {"imported"} or self.detect.model != "none"
+        sections = self.detect, *self.branch_sections.values()
+        return self.cached_modalities != {"imported"} or any(map(_is_on, sections))
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
+        branches = ["motion", "appearance", *self.branch_sections]
+        for branch in self.model.branches:
+            if branch not in branches:
+                raise ValueError(f"model.branches: {branch!r} should be one of: {', '.join(branches)}")
         needs = [
-            ("model.branches has appearance", self.model.uses("appearance"), "crops", self.crops),
-            ("model.branches has pose", self.model.uses("pose"), "pose", self.pose),
-            ("crops.model is set", self.crops.model != "none", "detect", self.detect),
-            ("pose.model is set", self.pose.model != "none", "detect", self.detect),
+            ("model.branches has appearance", self.model.uses("appearance"), "crops"),
+            *((f"model.branches has {name}", self.model.uses(name), name) for name in self.branch_sections),
+            ("crops.model is set", _is_on(self.crops), "detect"),
+            ("pose.model is set", _is_on(self.pose), "detect"),
         ]
-        for reason, applies, name, section in needs:
-            if applies and section.model == "none":
+        for reason, applies, name in needs:
+            if applies and not _is_on(getattr(self, name)):
                 raise ValueError(f"{reason}, so {name}.model cannot be none")
         if self.flow.method == "none" and self.cached_modalities & {"flow", "mbh"}:
             raise ValueError("flow.method is none, but motion.modality or cache.modalities needs flow")
         by_segment = "imported" in self.cached_modalities and self.data.features_per == "segment"
         if by_segment and self.task.protocol == "gap":
             raise ValueError("data.features_per: segment would see into the gap of task.protocol: gap")
+        if self.model.on_grid and (by_segment or self.motion.modality == "mbh"):
+            what = "data.features_per: segment" if by_segment else "motion.modality: mbh"
+            raise ValueError(f"{what} needs the windows of segments; set model.sequence to none or history")
         if self.graph.relation == "concat" and self.graph.node_fusion == "person":
             raise ValueError("graph.relation: concat needs graph.node_fusion: fc, or no object is seen")
         return self
 
 
+def _is_on(section: Section) -> bool:
+    return getattr(section, "model", "") != "none"
+
+
 def load(path: Path) -> Params:
     """Read and check a project's parameters."""
-    return check(read_yaml(path), origin=str(path))
+    values = read_yaml(path)
+    if migration.is_version_1(values):
+        values = migration.from_version_1(values)
+    return check(values, origin=str(path))
 
 
 def check(*layers: dict[str, Any], origin: str = "the parameters") -> Params:

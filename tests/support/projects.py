@@ -12,16 +12,15 @@ from weakant.datasets.sources import read_with_media
 from weakant.scaffold import create, presets
 from weakant.video.source import probe
 
-HEAVY = {"decode", "flow", "i3d", "detect", "crops", "pose"}
-SMALL = {
-    "flow.size": 64,
-    "detect.size": 192,
-    "crops.size": 64,
-    "timeline.window_s": 0.4,
-    "timeline.per_segment": 0.5,
-    "train.rounds": 1,
-    "train.max_epochs": 5,
+HEAVY = {"decode", "flow", "i3d", "detect", "crops", "pose", "scene"}
+PAPER = {  # the model that is shown whole segments
+    "model.sequence": "none",
+    "model.branches": ["motion", "appearance", "pose"],
+    "pose.joints": "upper",
+    "scene.model": "none",
 }
+SMALL = {"flow.size": 64, "detect.size": 192, "crops.size": 64, "train.rounds": 1, "train.max_epochs": 5}
+SMALL_GRID = {"timeline.step_s": 0.2, "detect.rate": 1.25, "pose.rate": 5.0, "scene.rate": 0.5}
 
 
 def environment(**extra):
@@ -57,11 +56,11 @@ def set_params(folder, changes):
 
 def drawn(folder, videos, segments):
     """The demo's scenes, as a dataset whose videos lie under `folder`."""
-    demo = {"data.source": "demo", "demo.videos": videos, "demo.segments": segments}
+    demo = {"data.source": "demo", "demo.timing": "even", "demo.videos": videos, "demo.segments": segments}
     return read_with_media(settings(demo), folder, probe)[0]
 
 
-def own_videos_project(folder):
+def own_videos_project(folder, changes=None):
     """Three short videos with a table, and a fourth that the table does not name yet."""
     dataset = drawn(folder / "drawn", 4, 5)
     project = folder / "project"
@@ -71,7 +70,9 @@ def own_videos_project(folder):
     rows = [f"{s.video},{s.start},{s.stop},{s.label}\n" for s in dataset.segments[:15]]
     (project / "segments.csv").write_text("video,start,stop,label\n" + "".join(rows))
     source = presets.Source("table", project / "videos", project / "segments.csv")
-    create.new_project(project, presets.for_new_project(source, None, project) | keys(SMALL))
+    create.new_project(
+        project, presets.for_new_project(source, None, project) | keys(SMALL | SMALL_GRID | (changes or {}))
+    )
     return project
 
 
@@ -97,6 +98,6 @@ def metrics(folder):
 
 def artifacts(folder):
     """The bytes of every extracted file."""
-    outs = "decode", "flow", "i3d", "detect", "proposals", "crops", "pose", "pose_filter"
+    outs = "decode", "flow", "i3d", "detect", "proposals", "crops", "pose", "pose_filter", "scene"
     paths = (path for out in outs for path in (folder / "data" / out).rglob("*") if path.is_file())
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}

@@ -6,12 +6,12 @@ import torch
 from weakant.datasets import task
 from weakant.datasets.records import Dataset, Segment
 from weakant.evaluation import metrics
-from weakant.pipeline.train import predictions
 from weakant.training.cross_validation import CrossValidation
+from weakant.training.rounds import run_all
 
 
 def dataset_of(labels, tested=2):
-    """`labels` holds a sequence for each video. The last few videos are the test side."""
+    """`labels` holds a sequence for each video. The last few videos are the test split."""
     return Dataset(
         [
             Segment(f"v{v:03}", n, n + 1, str(label), split="test" if v >= len(labels) - tested else "train")
@@ -28,7 +28,7 @@ def study_of(params, dataset, **features):
         first.setdefault(segment.video, row)
     row_of = {
         (video, window): first[video] + int(np.ceil(window[1])) - 1
-        for video, windows in task.windows(dataset.segments, params.task, params.timeline).items()
+        for video, windows in task.windows(dataset.segments, params.task).items()
         for window in windows
     }
     tensors = {name: torch.as_tensor(array) for name, array in features.items()}
@@ -38,7 +38,7 @@ def study_of(params, dataset, **features):
 
 def top1(params, dataset, **features):
     study = study_of(params, dataset, **features)
-    found = predictions(study, study.run_all())
+    found = study.predictions(run_all(study))
     truth = metrics.Truth.of(dataset, params.task)
     return metrics.score(truth, "action", found["action"], found["action_probability"])["top1"]
 

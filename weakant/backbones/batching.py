@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from weakant.machine import split_on_oom
 from weakant.threads import batches, in_order
+
+if TYPE_CHECKING:
+    from weakant.backbones.backend import Backend
 
 
 class Batching(NamedTuple):
@@ -15,8 +18,14 @@ class Batching(NamedTuple):
     batch_size: int = 1
     threads: int = 1  # batches at a time
 
+    @classmethod
+    def of(cls, backend: "Backend", side_px: int | None) -> "Batching":
+        return cls(backend.batch(side_px), backend.share_cores())
 
-def apply(network: Callable[[Any], Iterable], items: Iterable, pace: Batching) -> Iterator:
+
+def apply(network: Callable[[Any], Iterable], items: Iterable, batching: Batching) -> Iterator:
     """The network's result for each item."""
-    for parts in in_order(partial(split_on_oom, network), batches(items, pace.batch_size), pace.threads):
+    for parts in in_order(
+        partial(split_on_oom, network), batches(items, batching.batch_size), batching.threads
+    ):
         yield from chain.from_iterable(parts)

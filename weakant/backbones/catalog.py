@@ -20,6 +20,7 @@ class Adapter:
     files: Callable[[str | Path, str], Files]  # from a published name or local path, and a modality
     library: str = ""  # one that `weakant install-paper-models` adds
     runs_code: bool = False  # loading its files runs what they say, so they must be trusted
+    version: int = 1  # raised whenever the same weights give another result
 
     @property
     def module(self) -> str:

@@ -96,7 +96,9 @@ def load(files: dict[str, Path], backend: Backend) -> PoseEstimator:
         person = {"img": frame[..., ::-1], "bbox": xyxy[None], "bbox_score": np.ones(1, np.float32)}
         return pipeline(person | network.dataset_meta)
 
-    def estimate(people: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    def estimate(
+        people: Sequence[tuple[np.ndarray, np.ndarray]], previous: np.ndarray | None = None
+    ) -> np.ndarray:
         results = network.test_step(pseudo_collate([sample(*person) for person in people]))
         found = [result.pred_instances for result in results]
         if found[0].keypoints.shape[1] != JOINTS:

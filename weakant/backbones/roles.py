@@ -59,5 +59,10 @@ class SceneEncoder(Protocol):
 
 
 class PoseEstimator(Protocol):
-    def __call__(self, people: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """float32[N, 17, 3] (x, y in pixels, confidence) for pairs of an RGB frame and a box."""
+    def __call__(
+        self, people: Sequence[tuple[np.ndarray, np.ndarray]], previous: np.ndarray | None = None
+    ) -> np.ndarray:
+        """float32[N, 17, 3] (x, y in pixels, confidence) for pairs of an RGB frame and a box.
+
+        `previous` is the same person's skeleton a moment earlier, which an estimator may start from.
+        """

@@ -21,6 +21,7 @@ for command in (
     upkeep.weights,
     upkeep.install_paper_models,
     upkeep.store,
+    upkeep.upgrade,
 ):
     app.command()(command)
 

@@ -12,6 +12,7 @@ from weakant.errors import WeakantError
 
 if TYPE_CHECKING:
     from weakant.params import Params
+    from weakant.scaffold.presets import Values
 
 
 def init(
@@ -33,8 +34,8 @@ def init(
     source = options.source(videos, segments, preset, root, partial, tier, columns, fps) or presets.Source()
     values = presets.for_new_project(source, models, folder)
     settings = params.check(presets.nest(values))
-    summary = _summary(settings, folder.resolve())
-    create.new_project(folder, values)
+    summary, rates = _summary(settings, folder.resolve())
+    create.new_project(folder, values | rates)
     print(f"Made {folder}: {summary}\nNext: cd {shlex.quote(str(folder))} && dvc repro")
     print("Commit its results with git, and `dvc metrics diff` compares each experiment with them.")
     if settings.i3d.model == "inflated" and settings.reads_video:
@@ -65,7 +66,9 @@ def use(
     project = current()
     before = presets.flatten(project.params.model_dump())
     changes = presets.for_switch(before, source, models, project.folder)
-    summary = _summary(params.check(presets.nest(before | changes)), project.folder)
+    summary, rates = _summary(params.check(presets.nest(before | changes)), project.folder)
+    if source:
+        changes = {key: value for key, value in (changes | rates).items() if value != before[key]}
     path = project.folder / "params.yaml"
     write_text(path, presets.rewritten(path.read_text("utf-8"), changes))
     for key, value in changes.items():
@@ -73,11 +76,12 @@ def use(
     print(f"Using {summary}\nNext: dvc repro")
 
 
-def _summary(settings: "Params", folder: Path) -> str:
-    """Read the annotations now, so that a wrong path or a bad table changes nothing."""
+def _summary(settings: "Params", folder: Path) -> tuple[str, "Values"]:
+    """What the annotations hold, and the rates that suit them. A wrong path or a bad table stops here."""
     from weakant.datasets.sources import read_annotations
     from weakant.pipeline import ingest
     from weakant.pipeline.project import Project
+    from weakant.scaffold.rates import for_labels
 
     if settings.data.source != "table":  # a download may still be under way
         dataset = read_annotations(settings, folder)
@@ -88,4 +92,8 @@ def _summary(settings: "Params", folder: Path) -> str:
     labelled = [segment for segment in dataset.segments if segment.label]
     videos, classes = {s.video for s in labelled}, {s.label for s in labelled}
     size = f"{len(labelled):,} segments of {len(classes):,} classes in {len(videos):,} videos."
-    return "\n".join([size, *dataset.remarks()])
+    lines, rates = [size, *dataset.remarks()], {}
+    if settings.model.on_grid and settings.data.source != "demo":
+        rates = for_labels(labelled)
+        lines.append(f"To suit the actions' lengths, timeline.step_s is {rates['timeline', 'step_s']:g}.")
+    return "\n".join(lines), rates

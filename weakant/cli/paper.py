@@ -28,12 +28,15 @@ def submit(
     protocol: Annotated[
         Literal["gap", "segment"], Option(help="gap is the challenge's rule; segment is the paper's.")
     ] = "gap",
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Train for EPIC-Kitchens-55's anticipation challenge, and score its S1 and S2 test sets."""
     from weakant.experiments import runner
+    from weakant.files import check_output
     from weakant.pipeline.project import current
 
     project = current()
+    check_output(out, force=force)
     if project.params.data.source != "epic55":
         raise WeakantError(
             f"submit is for the epic55 preset, but data.source is {project.params.data.source}"

@@ -1,58 +1,73 @@
 """`weakant predict`."""
 
-import json
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from weakant.errors import WeakantError
 
-if TYPE_CHECKING:
-    from weakant.prediction.anticipator import Prediction
+_OUTPUT = "Output"
 
 
 def predict(
-    video: Annotated[Path, Argument(help="Any video file.")],
+    source: Annotated[
+        str,
+        Argument(
+            help="A video, a folder of videos or of numbered images, - for a pipe, a camera or an address."
+        ),
+    ],
     start: Annotated[str | None, Option(help="Seconds or MM:SS.", metavar="S")] = None,
     stop: Annotated[str | None, Option(help="The window ends just before this.", metavar="S")] = None,
     every: Annotated[
-        float | None, Option(help="Seconds between predictions. Default: a window's length.", metavar="S")
+        float | None, Option(help="Seconds between the answers shown. Default: every step.", metavar="S")
     ] = None,
+    fps: Annotated[float | None, Option(help="Of a folder of images.", metavar="N")] = None,
     model: Annotated[Path | None, Option(help="Default: this project's data/model.", metavar="DIR")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print a list of windows as JSON.")] = False,
-    render: Annotated[Path | None, Option(help="Draw what the model saw.", metavar="OUT.mp4")] = None,
+    trust: Annotated[bool, Option("--trust", help="Let someone else's model folder run its code.")] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    as_json: Annotated[bool, Option("--json", help="Print a JSON list.", rich_help_panel=_OUTPUT)] = False,
+    as_jsonl: Annotated[
+        bool, Option("--jsonl", help="Print a line of JSON for each answer.", rich_help_panel=_OUTPUT)
+    ] = False,
+    out: Annotated[
+        Path | None,
+        Option(help="Segments, as .csv, .json, .eaf or .vtt.", metavar="FILE", rich_help_panel=_OUTPUT),
+    ] = None,
+    render: Annotated[
+        Path | None, Option(help="Draw what the model saw.", metavar="OUT.mp4", rich_help_panel=_OUTPUT)
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace files that exist.", rich_help_panel=_OUTPUT)
+    ] = False,
 ) -> None:
-    """Predict the next action after one window or, without --start and --stop, all along a video."""
+    """Predict the next action all along a video or, with --start and --stop, after one window."""
+    from weakant.cli import predicting
+    from weakant.cli.printing import Printer
+
+    if (start is None) != (stop is None) or (start is not None and (every is not None or out)):
+        raise WeakantError("give --start and --stop for one window, or neither for --every and --out")
+    if as_json and as_jsonl:
+        raise WeakantError("give either --json or --jsonl")
+    window = None
+    if start is not None and stop is not None:
+        window = _seconds("--start", start), _seconds("--stop", stop)
+    request = predicting.Request(source, window, every, fps, out, render)
+    videos = predicting.check(request, force=force)
+
+    from weakant.machine import keep_freed_memory, loading_libraries
     from weakant.pipeline.project import find_folder
 
-    if (start is None) != (stop is None) or (start is not None and every is not None):
-        raise WeakantError("give --start and --stop for one window, or neither for a timeline with --every")
-    if not video.is_file():
-        raise WeakantError(f"{video}: no such video")
-    window = [
-        _seconds(name, text) for name, text in (("--start", start), ("--stop", stop)) if text is not None
-    ]
-
-    from weakant.machine import keep_freed_memory
-    from weakant.prediction.anticipator import Anticipator
-
     keep_freed_memory()
-    anticipator = Anticipator.load(model or (find_folder() or Path()) / "data" / "model", device=device)
-    predictions: Iterable[Prediction]
-    predictions = (
-        [anticipator.predict(video, *window)] if window else anticipator.timeline(video, every_s=every)
-    )
-    printed = _as_json(predictions) if as_json else _as_text(predictions, ranked=bool(window))
-    if render:
-        from weakant.prediction.render import render as draw
+    with loading_libraries():
+        from weakant.prediction.anticipator import Anticipator
 
-        draw(video, printed, render)
-    else:
-        for _ in printed:
-            pass
+        folder = model or (find_folder() or Path()) / "data" / "model"
+        anticipator = Anticipator.load(folder, device=device, trust=trust)
+        anticipator.prepare(timeline=window is None)
+    style = "json" if as_json else "jsonl" if as_jsonl else "window" if window else "timeline"
+    with Printer(style) as printer:
+        predicting.run(anticipator, request, videos, printer)
 
 
 def _seconds(option: str, text: str) -> float:
@@ -62,24 +77,3 @@ def _seconds(option: str, text: str) -> float:
         return times.seconds(text, {"."})
     except ValueError as error:
         raise WeakantError(f"{option} {error}") from None
-
-
-def _as_json(predictions: Iterable["Prediction"]) -> Iterator["Prediction"]:
-    """Print each as it comes, and pass it on."""
-    for count, prediction in enumerate(predictions):
-        print(",\n " if count else "[", json.dumps(prediction.to_json()), sep="", end="", flush=True)
-        yield prediction
-    print("]")
-
-
-def _as_text(predictions: Iterable["Prediction"], *, ranked: bool) -> Iterator["Prediction"]:
-    for count, p in enumerate(predictions):
-        now, then = (f"{guess.label} ({guess.probability:.0%})" for guess in (p.current, p.next[0]))
-        if ranked:
-            print(f"{p.start:g} to {p.stop:g} s: {now}. Next, in about {p.seconds_to_next:.1f} s:")
-            print("\n".join(f"  {guess.probability:6.1%}  {guess.label}" for guess in p.next))
-        else:
-            if not count:
-                print(f"{'time':>9}  {'now':<28}  {'in':>7}  next")
-            print(f"{p.stop:7.1f} s  {now:<28}  {p.seconds_to_next:5.1f} s  {then}", flush=True)
-        yield p

@@ -1,4 +1,4 @@
-"""`weakant weights`, `weakant install-paper-models` and `weakant store`."""
+"""`weakant weights`, `weakant install-paper-models`, `weakant store` and `weakant upgrade`."""
 
 import subprocess
 import sys
@@ -12,12 +12,12 @@ from weakant.errors import WeakantError
 
 def weights() -> None:
     """Fetch and verify all the weights that this project needs, for going offline."""
-    from weakant.backbones import use
+    from weakant.features.registry import backbones
     from weakant.pipeline.project import current
 
     project = current()
     faults = []
-    for name, network in use.uses(project.params).items():
+    for name, network in backbones(project.params).items():
         try:
             choice = network.choose(project.root)
             print(f"{name:<9} {choice.title}: {choice.files['weights']}")
@@ -37,20 +37,30 @@ def install_paper_models() -> None:
     print("Installed ultralytics and mmpose.")
 
 
-def store(prune: Annotated[bool, Option("--prune", help="Delete what nothing uses.")] = False) -> None:
+def store(
+    prune: Annotated[bool, Option("--prune", help="Delete what nothing uses.")] = False,
+    forget: Annotated[
+        list[str] | None,
+        Option(
+            help="Throw away a stage's results, and those made from them, to compute them again.",
+            metavar="STAGE",
+        ),
+    ] = None,
+) -> None:
     """Show the size of this project's store of finished videos."""
     from collections import Counter
 
-    from weakant.pipeline import store
+    from weakant.features.registry import FEATURES
+    from weakant.pipeline import forgetting, store
     from weakant.pipeline.project import current
-    from weakant.pipeline.recipes import ARTIFACTS
 
     project = current()
+    if forget:
+        stages = forgetting.forget(project, forget)
+        print(f"Threw away the results of {', '.join(stages)}. The next `dvc repro` computes them again.")
     if prune:
-        outs = [project.data / artifact.folder for artifact in ARTIFACTS.values()]
-        in_use = [
-            a.manifest for out in outs if (out / store.INDEX).is_file() for a in store.published(out).values()
-        ]
+        names = [name for name, f in FEATURES.items() if (project.data / f.folder / store.INDEX).is_file()]
+        in_use = [artifact.manifest for name in names for artifact in project.published(name).values()]
         print(f"Pruned {store.prune(project.store, in_use) / 1e6:,.1f} MB.")
     counts, sizes = Counter[str](), Counter[str]()
     for folder in store.entries(project.store):
@@ -58,5 +68,13 @@ def store(prune: Annotated[bool, Option("--prune", help="Delete what nothing use
             counts[name] += 1
             sizes[name] += store.size_of(folder)
     print(f"{'artifact':<12}{'entries':>8}{'MB':>12}")
-    for name in [*filter(counts.get, ARTIFACTS), "total"]:
+    for name in [*filter(counts.get, FEATURES), "total"]:
         print(f"{name:<12}{counts[name]:>8,}{sizes[name] / 1e6:>12,.1f}")
+
+
+def upgrade() -> None:
+    """Bring this project up to date with the installed weakant. Its settings and extraction are kept."""
+    from weakant.pipeline.project import require_folder
+    from weakant.scaffold.upgrade import upgrade
+
+    print("\n".join(upgrade(require_folder())))

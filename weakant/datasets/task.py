@@ -8,12 +8,11 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from weakant.datasets.records import Segment
-from weakant.params import Task, Timeline
+from weakant.params import Task
 from weakant.video.timeline import Window
 
 TOP = 5  # guesses that a prediction has
 _SHORTEST_S = 0.001  # a window that ends earlier than this has no frame before its end
-_GOLDEN = 0.618034  # its multiples spread evenly over (0, 1)
 
 
 class Observation(NamedTuple):
@@ -71,29 +70,10 @@ def observe(
     return [found[index] for index in range(len(segments))]
 
 
-def slide(segments: Sequence[Segment], task: Task, timeline: Timeline) -> list[Observation]:
-    """Windows of a fixed length that end anywhere, as they will on unsegmented video."""
-    found = []
-    for indices in tracks(segments):
-        track = [segments[index] for index in indices]
-        starts = [segment.start for segment in track]
-        targets = _targets(track, task)
-        for k in range(round(len(track) * timeline.per_segment) if any(s.label for s in track) else 0):
-            i = min(int((k + 0.5) / timeline.per_segment), len(track) - 1)
-            later = bisect_right(starts, starts[i])
-            until = starts[later] if later < len(track) else track[i].stop
-            end = round(starts[i] + (until - starts[i]) * ((k + 1) * _GOLDEN % 1), 6)
-            if end >= _SHORTEST_S:
-                window = round(max(end - timeline.window_s, 0), 6), end
-                target = indices[targets[i]] if targets[i] >= 0 else -1
-                found.append(Observation(indices[i], window, indices[i], target))
-    return found
-
-
-def windows(segments: Sequence[Segment], task: Task, timeline: Timeline) -> dict[str, list[Window]]:
+def windows(segments: Sequence[Segment], task: Task) -> dict[str, list[Window]]:
     """All that is extracted: each video's distinct windows, in order."""
     found: dict[str, set[Window]] = {}
-    for seen in observe(segments, task) + slide(segments, task, timeline):
+    for seen in observe(segments, task):
         if seen.window:
             found.setdefault(segments[seen.segment].video, set()).add(seen.window)
     return {video: sorted(found[video]) for video in sorted(found)}

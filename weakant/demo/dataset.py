@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from weakant import fingerprint
 from weakant.datasets.records import Dataset, Media, Request, Segment
-from weakant.demo.script import FRAMES, RATE, Scene, scenes
+from weakant.demo.script import RATE, Take, takes
 from weakant.files import digest_of, write_text
 
 
@@ -14,25 +14,27 @@ def read(request: Request) -> Dataset:
     demo = request.params.demo
     folder = request.base / "data" / "demo" / f"{demo.rule}-{demo.seed}"
     segments, media = [], {}
-    for scene in scenes(demo):
-        for number, shot in enumerate(scene.shots):
-            start, stop = number * FRAMES / RATE, (number + 1) * FRAMES / RATE
-            segments.append(Segment(scene.name, start, stop, shot.label, f"cook{scene.cook + 1}"))
+    for take in takes(demo):
+        first = 0
+        for shot in take.shots:
+            start, stop = first / RATE, (first + shot.frames) / RATE
+            first += shot.frames + shot.pause
+            segments.append(Segment(take.name, start, stop, shot.label, f"cook{take.cook + 1}"))
         if request.probe:
-            media[scene.name] = Media(_drawn(scene, folder))
+            media[take.name] = Media(_drawn(take, folder))
     return Dataset(segments, media=media, origin="the demo")
 
 
-def _drawn(scene: Scene, folder: Path) -> Path:
-    path, stamp = folder / f"{scene.name}.mp4", folder / f".{scene.name}.drawn"
-    wanted = digest_of([repr(scene), fingerprint.of_code("weakant.demo.drawing", "weakant.video.writer")])
+def _drawn(take: Take, folder: Path) -> Path:
+    path, stamp = folder / f"{take.name}.mp4", folder / f".{take.name}.drawn"
+    wanted = digest_of([repr(take), fingerprint.of_code("weakant.demo.drawing", "weakant.video.writer")])
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if not (path.is_file() and stamp.is_file() and stamp.read_text() == wanted):
             from weakant.demo.drawing import frames
             from weakant.video.writer import write_mp4
 
-            print(f"drawing {scene.name}")
-            write_mp4(path, ((n / RATE, frame) for n, frame in enumerate(frames(scene))), rate=RATE)
+            print(f"drawing {take.name}")
+            write_mp4(path, ((n / RATE, frame) for n, frame in enumerate(frames(take))), rate=RATE)
             write_text(stamp, wanted)
     return path

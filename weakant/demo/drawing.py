@@ -1,4 +1,4 @@
-"""Draw a scene: large, shaded shapes, because networks trained on photographs miss flat ones."""
+"""Draw a take: large, shaded shapes, because networks trained on photographs miss flat ones."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -6,13 +6,14 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from weakant.demo.script import FRAMES, Scene, Shot
+from weakant.demo.script import FRAMES, Shot, Take
 
 WIDTH, HEIGHT, COUNTER_Y = 320, 240, 196
 _FINE = 2  # shapes are drawn this much larger, then reduced
 _SKIN = (236, 190, 160), (198, 140, 100), (150, 100, 70), (224, 172, 130)
 _HAIR = (120, 75, 35), (35, 28, 25), (25, 20, 20), (170, 120, 55)
 _BUILD = 1.0, 1.05, 0.95, 0.98
+_ROOM = 50, 30, 0.25  # how far x, y and zoom may stray from the middle
 Colour = Sequence[float] | np.ndarray
 Point = Sequence[float] | np.ndarray
 
@@ -66,22 +67,45 @@ def _shades() -> Iterator[tuple[float, float]]:
     return zip(np.linspace(1, 0.25, 7).tolist(), np.linspace(0.72, 1.08, 7).tolist(), strict=True)
 
 
-def frames(scene: Scene) -> Iterator[np.ndarray]:
-    """Every frame of the scene, as RGB uint8[H, W, 3]."""
-    random = np.random.default_rng([*scene.seed, 1])
+def frames(take: Take) -> Iterator[np.ndarray]:
+    """Every frame of the take, as RGB uint8[H, W, 3]."""
+    random = np.random.default_rng([*take.seed, 1])
     wall = _wall(random)
-    for shot in scene.shots:
-        side = random.choice([-1, 1])  # the object stands on this side, and the cook on the other
-        cook = _cook(scene.cook, shot, random)
-        counter = _counter(WIDTH / 2 + side * random.uniform(100, 120), shot.bottle, random)
-        place = np.array([-side * random.uniform(10, 45), random.uniform(-6, 12), random.uniform(0.93, 1.07)])
-        step = np.diag([-3, -2.5, 0.025])[shot.axis] * (-1) ** shot.direction  # x, y and zoom
-        for frame in range(FRAMES):
+    for cook, counter, path in (_cuts if take.even else _one_shot)(take, random):
+        for x, y, zoom in path:
             image = wall.copy()
-            x, y, zoom = place + step * (frame - FRAMES // 2)
-            cook.onto(image, (x, y), zoom * _BUILD[scene.cook])
+            cook.onto(image, (x, y), zoom * _BUILD[take.cook])
             counter.onto(image)
             yield np.clip(image, 0, 255).astype(np.uint8)
+
+
+def _cuts(take: Take, random: np.random.Generator) -> Iterator[tuple[Layer, Layer, np.ndarray]]:
+    """For each move the cook, the counter, and x, y and zoom in each frame. All are drawn anew each time."""
+    for shot in take.shots:
+        side = random.choice([-1, 1])  # the object stands on this side, and the cook on the other
+        cook = _cook(take.cook, shot, random.uniform(50, 200, 3), random)
+        counter = _counter(WIDTH / 2 + side * random.uniform(100, 120), shot.bottle, random)
+        place = np.array([-side * random.uniform(10, 45), random.uniform(-6, 12), random.uniform(0.93, 1.07)])
+        yield cook, counter, place + _step(shot) * (np.arange(FRAMES)[:, None] - FRAMES // 2)
+
+
+def _one_shot(take: Take, random: np.random.Generator) -> Iterator[tuple[Layer, Layer, np.ndarray]]:
+    """The same, but each move starts where the last one ended, unless it would leave the picture."""
+    side, shirt = random.choice([-1, 1]), random.uniform(50, 200, 3)
+    counters = [_counter(WIDTH / 2 + side * 120, bottle, random) for bottle in (False, True)]
+    place = middle = np.array([-side * 25, 8, 1])
+    for shot in take.shots:
+        speeds = np.append(0.45 + 0.14 * np.arange(shot.frames)[::-1], np.zeros(shot.pause))
+        travel = _step(shot) * speeds.cumsum()[:, None]
+        if (np.abs(place + travel[-1] - middle) > _ROOM).any():
+            place = middle - travel[-1] / 2
+        yield _cook(take.cook, shot, shirt, random), counters[shot.bottle], place + travel
+        place = place + travel[-1]
+
+
+def _step(shot: Shot) -> np.ndarray:
+    """The change of x, y and zoom in one frame."""
+    return np.diag([-3, -2.5, 0.025])[shot.axis] * (-1) ** shot.direction
 
 
 def _wall(random: np.random.Generator) -> np.ndarray:
@@ -90,9 +114,9 @@ def _wall(random: np.random.Generator) -> np.ndarray:
     return (random.uniform(205, 235, 3) * light + plaster).astype(np.float32)
 
 
-def _cook(cook: int, shot: Shot, random: np.random.Generator) -> Layer:
+def _cook(cook: int, shot: Shot, shirt: np.ndarray, random: np.random.Generator) -> Layer:
     layer, x = Layer(), WIDTH / 2
-    skin, hair, shirt = np.array(_SKIN[cook]), _HAIR[cook], random.uniform(50, 200, 3)
+    skin, hair = np.array(_SKIN[cook]), _HAIR[cook]
     for side in -1, 1:
         layer.limb([(x + side * 13, 175), (x + side * 15, 260)], 13, (50, 60, 95))
     layer.limb([(x, 66), (x, 84)], 7, skin * 0.92)

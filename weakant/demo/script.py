@@ -4,9 +4,12 @@ A cook moves along one of three axes, in one of two directions. The next move is
 axis: the following one if a bottle is on the counter, and the one before if a plant is. With the
 `plain` rule, raised arms mean its first direction and lowered arms its second. With `history`, it
 goes opposite to the move before the current one, which no single window shows.
+
+With `uneven` timing, moves differ in length and some are followed by a pause, so a clock cannot
+tell when the next one starts. The cook slows down towards the end of a move, which can.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +17,8 @@ from weakant.params import Demo
 
 MOVES = (("step left", "step right"), ("rise", "crouch"), ("lean in", "lean back"))
 COOKS = 4
-RATE, FRAMES = 12.5, 5  # so each action lasts 0.4 s
+RATE, FRAMES = 12.5, 5  # with even timing each move lasts 0.4 s, and with uneven timing up to twice that
+_PAUSE_SHARE, _PAUSE_FRAMES = 0.3, (2, 5)
 _BOTTLE_SHARE = 0.7  # above a half, so that the current move alone says something about the next
 
 
@@ -24,6 +28,8 @@ class Shot:
     direction: int
     bottle: bool
     arms_up: bool
+    frames: int = FRAMES
+    pause: int = 0  # frames of standing still after it
 
     @property
     def label(self) -> str:
@@ -31,28 +37,34 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Take:
     """One video."""
 
     name: str
     cook: int
     shots: list[Shot]
     seed: tuple[int, int]  # for all that the rule leaves free: colours and places
+    even: bool
 
 
-def scenes(demo: Demo) -> list[Scene]:
-    return [_scene(demo, number) for number in range(demo.videos)]
+def takes(demo: Demo) -> list[Take]:
+    return [_take(demo, number) for number in range(demo.videos)]
 
 
-def _scene(demo: Demo, number: int) -> Scene:
+def _take(demo: Demo, number: int) -> Take:
     random = np.random.default_rng([demo.seed, number, 0])
     axis, direction, before = number % 3, int(random.integers(2)), int(random.integers(2))
-    shots = []
+    timing, shots = np.random.default_rng([demo.seed, number, 2]), []
     for _ in range(demo.segments):
         shot = Shot(axis, direction, random.random() < _BOTTLE_SHARE, random.random() < 0.5)
+        if demo.timing == "uneven":
+            pause = (
+                int(timing.integers(*_PAUSE_FRAMES, endpoint=True)) if timing.random() < _PAUSE_SHARE else 0
+            )
+            shot = replace(shot, frames=int(timing.integers(FRAMES, 2 * FRAMES, endpoint=True)), pause=pause)
         shots.append(shot)
         axis = (axis + (1 if shot.bottle else -1)) % 3
         following = 1 - before if demo.rule == "history" else int(not shot.arms_up)
         before, direction = direction, following
-    cook, take = number % COOKS, number // COOKS
-    return Scene(f"cook{cook + 1}_{take + 1}", cook, shots, (demo.seed, number))
+    cook, turn = number % COOKS, number // COOKS
+    return Take(f"cook{cook + 1}_{turn + 1}", cook, shots, (demo.seed, number), demo.timing == "even")

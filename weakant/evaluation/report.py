@@ -19,7 +19,11 @@ _EXAMPLES, _CONFUSIONS, _OPEN_CLASSES = 4, 10, 20
 
 
 def render(
-    truth: Truth, predictions: dict[str, np.ndarray], metrics: dict[str, Any], pictures: Pictures
+    truth: Truth,
+    predictions: dict[str, np.ndarray],
+    metrics: dict[str, Any],
+    pictures: Pictures,
+    cautions: list[str],
 ) -> str:
     labels, answers, top = truth.labels, truth.answers(), predictions["action"]
     right = hits(top, answers, 1)
@@ -48,6 +52,7 @@ def render(
     page = environment.from_string(Path(__file__).with_name("report.html.j2").read_text("utf-8"))
     return page.render(
         metrics=metrics,
+        cautions=cautions,
         heads=[head for head in ("action", "verb", "noun") if head in metrics],
         folds=len(truth.folds),
         rounds=len(top),

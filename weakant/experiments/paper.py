@@ -16,7 +16,14 @@ class Table(NamedTuple):
 
 
 # Whatever else a project has switched on, the tables are of the model as it was published.
-AS_PUBLISHED = {"graph.residual": False, "graph.geometry": False, "model.sequence": "none"}
+AS_PUBLISHED = {
+    "graph.residual": False,
+    "graph.geometry": False,
+    "model.sequence": "none",
+    "pose.joints": "upper",
+    "scene.model": "none",
+}
+BRANCHES = "motion", "appearance", "pose"
 
 _MPII, _EPIC = (39.67, 66.12), (31.13, 8.41, 75.82, 22.34)
 

@@ -43,8 +43,13 @@ def reproduce(project: Project, numbers: Sequence[str]) -> list[Path]:
     return written
 
 
+def _changes(project: Project, row: paper.Row) -> runner.Changes:
+    branches = [branch for branch in project.params.model.branches if branch in paper.BRANCHES]
+    return paper.AS_PUBLISHED | {"model.branches": branches or list(paper.BRANCHES)} | row.changes
+
+
 def _settings(project: Project, row: paper.Row) -> Params:
-    return runner.changed(project.params, paper.AS_PUBLISHED | row.changes)
+    return runner.changed(project.params, _changes(project, row))
 
 
 def _obstacle(project: Project, row: paper.Row) -> str:
@@ -75,7 +80,7 @@ def _range_for(base: Params, wanted: list[Params]) -> runner.Changes:
 
 
 def _result(project: Project, row: paper.Row, cache: runner.Changes) -> tables.Result:
-    changes = paper.AS_PUBLISHED | row.changes
+    changes = _changes(project, row)
     key = runner.identity(project, changes)[:12]
     folder = project.root / ".weakant" / "results" / key
     outs = {

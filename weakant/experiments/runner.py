@@ -17,6 +17,7 @@ from weakant.pipeline import ingest
 from weakant.pipeline.project import Project
 
 Changes = Mapping[str, Any]  # by dotted key, as for `dvc exp run -S`
+_NO_RESULT = "locations", "params", "cache"  # outs of `ingest` that hold what cannot change a result
 
 
 def changed(base: Params, changes: Changes) -> Params:
@@ -32,7 +33,9 @@ def identity(project: Project, changes: Changes) -> str:
     settings = changed(project.params, changes)
     with tempfile.TemporaryDirectory() as folder:
         ingest.write(Project(Path(folder), project.root, settings))
-        inputs = [digest(path) for path in sorted(Path(folder).rglob("*.json")) if path.stem != "locations"]
+        inputs = [
+            digest(path) for path in sorted(Path(folder).rglob("*.json")) if path.stem not in _NO_RESULT
+        ]
     return digest_of([settings.model_dump(exclude={"cache", "runtime"}), settings.runtime.precision, inputs])
 
 

@@ -1,1 +1,1 @@
-"""From pixels to features. Each module makes one artifact from one video, with `write`."""
+"""From frames to features. Each is declared in a file of its own, and listed in `registry`."""

@@ -3,7 +3,7 @@
 import io
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from weakant.errors import WeakantError
 from weakant.files import check_format
-from weakant.video.timeline import Timeline
 
 FORMAT = 1
 _SHARD_BYTES, _CHUNK_BYTES = 1 << 28, 1 << 22  # before compression
@@ -48,6 +47,15 @@ def read_features(path: Path) -> dict[str, np.ndarray]:
         raise WeakantError(f"{path} cannot be read as HDF5: {error}") from None
 
 
+def read_recipe(path: Path) -> dict[str, Any]:
+    if path.suffix == ".zarr":
+        return read_group(path).attrs["recipe"]
+    import h5py
+
+    with h5py.File(path, "r", locking=False) as file:
+        return json.loads(file.attrs["recipe"])
+
+
 def create_group(path: Path, recipe: Mapping[str, Any], **attributes: Any) -> Any:
     import zarr
 
@@ -55,37 +63,51 @@ def create_group(path: Path, recipe: Mapping[str, Any], **attributes: Any) -> An
 
 
 def write_array(group: Any, name: str, array: np.ndarray) -> None:
-    write_rows(group, name, [array], shape=array.shape, dtype=array.dtype)
+    rows = Rows(group, name, array.shape[1:], array.dtype)
+    rows.append(array)
+    rows.close()
 
 
-def write_rows(
-    group: Any, name: str, blocks: Iterable[np.ndarray], *, shape: tuple[int, ...], dtype: Any
-) -> None:
-    """Write an array that arrives in blocks of rows, a shard at a time and so in bounded memory."""
-    from zarr.codecs import ZstdCodec
+class Rows:
+    """An array that arrives in blocks of rows. It is written a shard at a time, so memory is bounded."""
 
-    row_bytes = math.prod(shape[1:]) * np.dtype(dtype).itemsize
-    chunk = max(1, min(shape[0], _CHUNK_BYTES // row_bytes))
-    shard = chunk * max(1, min(math.ceil(shape[0] / chunk), _SHARD_BYTES // _CHUNK_BYTES))
-    array = group.create_array(
-        name,
-        shape=shape,
-        dtype=dtype,
-        chunks=(chunk, *shape[1:]),
-        shards=(shard, *shape[1:]),
-        compressors=ZstdCodec(level=1, checksum=True),
-        config={"write_empty_chunks": True},  # so that a missing shard always means damage
-    )
-    buffer, count = np.empty((shard, *shape[1:]), dtype), 0
-    for block in blocks:
+    def __init__(self, group: Any, name: str, row_shape: tuple[int, ...], dtype: Any) -> None:
+        self._group, self._name = group, name
+        self._chunk = max(1, _CHUNK_BYTES // (math.prod(row_shape) * np.dtype(dtype).itemsize))
+        self._shard = np.empty((self._chunk * (_SHARD_BYTES // _CHUNK_BYTES), *row_shape), dtype)
+        self._array: Any = None
+        self._filled = 0
+
+    def append(self, block: np.ndarray) -> None:
         while len(block):
-            part, block = np.split(block, [shard - count % shard])
-            buffer[count % shard :][: len(part)] = part
-            count += len(part)
-            if count % shard == 0 or count == shape[0]:
-                first = (count - 1) // shard * shard
-                array[first:count] = buffer[: count - first]
-    assert count == shape[0], (name, count, shape)
+            part, block = np.split(block, [len(self._shard) - self._filled])
+            self._shard[self._filled : self._filled + len(part)] = part
+            self._filled += len(part)
+            if self._filled == len(self._shard):
+                self._flush()
+
+    def close(self) -> None:
+        if self._filled or self._array is None:
+            self._flush()
+
+    def _flush(self) -> None:
+        from zarr.codecs import ZstdCodec
+
+        row_shape = self._shard.shape[1:]
+        if self._array is None:  # an array of less than a shard gets chunks and a shard to fit
+            chunk = max(1, min(self._filled, self._chunk))
+            self._array = self._group.create_array(
+                self._name,
+                shape=(0, *row_shape),
+                dtype=self._shard.dtype,
+                chunks=(chunk, *row_shape),
+                shards=(chunk * max(1, math.ceil(self._filled / chunk)), *row_shape),
+                compressors=ZstdCodec(level=1, checksum=True),
+                config={"write_empty_chunks": True},  # so that a missing shard always means damage
+            )
+        if self._filled:
+            self._array.append(self._shard[: self._filled])
+        self._filled = 0
 
 
 def read_group(path: Path) -> Any:
@@ -94,9 +116,3 @@ def read_group(path: Path) -> Any:
     group = zarr.open_group(path, mode="r")
     check_format(path, group.attrs.get("format"), FORMAT)
     return group
-
-
-def read_timeline(path: Path) -> Timeline:
-    group = read_group(path)
-    arrays = {name: group[name][...] for name in ("times_s", "stamps", "entry_points")}
-    return Timeline(**arrays, **group.attrs["video"])

@@ -4,8 +4,9 @@ Flow is scaled to pixels per 1/`rate` seconds, whatever time lies between a pair
 to 20 px as for Kinetics, and kept as int8. Windows that overlap share their pairs.
 """
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, pairwise
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,45 +16,107 @@ import numpy as np
 
 from weakant.backbones.batching import Batching, apply
 from weakant.backbones.roles import FLOW_BOUND_PX
-from weakant.errors import WeakantError
-from weakant.features import artifacts
-from weakant.features.job import Job
+from weakant.features import artifacts, ticks
+from weakant.features.declaration import Feature, Settings
+from weakant.features.extractor import Arrays, Clip, Extractor, Frame, Setup, Value, View
+from weakant.features.published_flow import PublishedFlow
 from weakant.machine import cores
+from weakant.params import Params
 from weakant.threads import batches, in_order
-from weakant.video import archive
-from weakant.video.source import Video
-from weakant.video.timeline import Timeline, Window, thin
+from weakant.video.timeline import Timeline, Window
 
 _AHEAD = 24  # pairs a core, so that none waits for a cut between scenes, which takes twenty times as long
+_READ_ROWS = 64  # of stored flow at a time
+Pair = tuple[np.ndarray, np.ndarray, float]  # two grey frames, and the factor that scales their flow
 
 
-def pairs_of(timeline: Timeline, window: Window, rate: float) -> np.ndarray:
-    """The frames int64[N, 2] between which a window's flow is taken. Both lie inside it."""
-    frames = timeline.at_rate(window, rate)
-    return np.column_stack([frames[:-1], frames[1:]])
+class Flow(Extractor):
+    """A clip is a pair of frames, and its value int8[H, W, 2]."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.rate, self.size = self.settings["rate"], setup.timeline.size(short=self.settings["size"])
+        self._published: PublishedFlow | None = None
+        self._rows: artifacts.Rows | None = None
+        self._pairs: list[Clip] = []
+        if self.settings["method"] == "published" and "flow" in setup.files:
+            self._published = PublishedFlow(setup.files["flow"], setup.timeline, self.rate)
+        else:  # TV-L1 stands in for published flow on new video, since that is how it was made
+            self.view = View(short=self.settings["size"], grey=True)
+
+    def sample(self, timeline: Timeline, window: Window) -> list[Clip]:
+        if self._published:
+            return self._published.pairs_in(timeline, window, self.on_grid)
+        if not self.on_grid:
+            return list(pairwise(timeline.at_rate(window, self.rate).tolist()))
+        return list(pairwise(ticks.frames_of(timeline, window, self.rate)))
+
+    def compute(self, clips: Sequence[Sequence[Frame]]) -> Iterable[np.ndarray]:
+        if self._published:
+            return in_order(self._from_tar, [second.index for _, second in clips], cores())
+        pairs = [(self.image(a), self.image(b), 1 / (self.rate * (b.time_s - a.time_s))) for a, b in clips]
+        return estimate(pairs, method=self.settings["method"], device=self.setup.device)
+
+    def begin(self, out: Path) -> None:
+        self._group = artifacts.create_group(out, self.setup.recipe, size=list(self.size))
+        if not self._published:
+            self._rows = artifacts.Rows(self._group, "flow", (*self.size[::-1], 2), np.int8)
+
+    def keep(self, value: Value) -> None:
+        if self._rows:
+            self._rows.append(value.value[None])
+            self._pairs.append(value.clip)
+
+    def arrays(self, windows: Sequence[list[Value]]) -> Arrays:
+        return {}
+
+    def write(self, out: Path, arrays: Arrays) -> None:
+        if self._published:
+            arrays |= {"pairs": self._published.pairs, "images": self._published.images}
+        elif self._rows:
+            arrays["pairs"] = np.array(self._pairs, int).reshape(-1, 2)
+            self._rows.close()
+        for name, array in arrays.items():
+            artifacts.write_array(self._group, name, array)
+
+    def restore(self, artifact: Path) -> Callable[[int], np.ndarray | None]:
+        group = artifacts.read_group(artifact)
+        row_of = {second: row for row, second in enumerate(group["pairs"][:, 1].tolist())}
+
+        @lru_cache(1)
+        def rows(part: int) -> np.ndarray:
+            return group["flow"][part * _READ_ROWS : (part + 1) * _READ_ROWS]
+
+        def stored(frame: int) -> np.ndarray | None:
+            if frame not in row_of:
+                return None
+            part, row = divmod(row_of[frame], _READ_ROWS)
+            return self._from_tar(frame) if self._published else rows(part)[row]
+
+        return stored
+
+    def _from_tar(self, second: int) -> np.ndarray:
+        assert self._published is not None
+        flow_px, seconds = self._published.read(second)
+        zoom = self.size[1] / len(flow_px)
+        return quantise(cv2.resize(flow_px, self.size), zoom / (self.rate * seconds)).astype(np.int8)
 
 
-def estimate(
-    video: Video, pairs: np.ndarray, *, method: str, size: int, rate: float, device: str
-) -> Iterator[np.ndarray]:
-    """Stored flow int8[H, W, 2] for each of the ascending `pairs`."""
-    width, height = video.timeline.size(short=size)
-    images = video.read(pairs.ravel(), (width, height), grey=True)
-    seconds = np.diff(video.timeline.times_s[pairs]).ravel()
-    items = zip(zip(images, images, strict=True), 1 / (rate * seconds), strict=True)
-    on_gpu = method == "tvl1" and device.startswith("cuda") and _tvl1().gpu_works(device)
+def estimate(pairs: Sequence[Pair], *, method: str, device: str) -> Iterator[np.ndarray]:
+    """Stored flow int8[H, W, 2] for each pair."""
+    on_gpu = method != "dis" and device.startswith("cuda") and _tvl1().gpu_works(device)
 
-    def stored(batch: list[tuple[tuple[np.ndarray, np.ndarray], float]]) -> np.ndarray:
-        frames, factors = zip(*batch, strict=True)
-        scales = np.array(factors, np.float32)[:, None, None, None]
+    def stored(batch: list[Pair]) -> np.ndarray:
+        frames = np.array([pair[:2] for pair in batch])
+        scales = np.array([pair[2] for pair in batch], np.float32)[:, None, None, None]
         if not on_gpu:
-            return quantise(np.array(_solve(np.array(frames), method)), scales).astype(np.int8)
-        flows = _tvl1().on_gpu(np.array(frames), device)  # quantised there, for a quarter of the traffic
+            return quantise(np.array(_solve(frames, method)), scales).astype(np.int8)
+        flows = _tvl1().on_gpu(frames, device)  # quantised there, for a quarter of the traffic
         return quantise(flows, flows.new_tensor(scales)).char().cpu().numpy()
 
-    if on_gpu and len(pairs):
-        return apply(stored, items, Batching(*_tvl1().pace(device, width * height)))
-    return chain.from_iterable(in_order(stored, batches(items, 1), cores(), _AHEAD))
+    if on_gpu:
+        return apply(stored, pairs, Batching(*_tvl1().pace(device, pairs[0][0].size)))
+    return chain.from_iterable(in_order(stored, batches(pairs, 1), cores(), _AHEAD))
 
 
 def quantise(flow_px: Any, scale: Any) -> Any:
@@ -76,56 +139,18 @@ def _tvl1() -> ModuleType:
     return tvl1
 
 
-def write(job: Job, out: Path, *, method: str, size: int, rate: float) -> None:
-    width, height = job.timeline.size(short=size)
-    group = artifacts.create_group(out, job.recipe, size=[width, height])
-    if method == "published":
-        images, pairs = _published_pairs(job, rate)
-        artifacts.write_array(group, "images", images)
-    else:
-        pairs = np.unique(np.concatenate([pairs_of(job.timeline, w, rate) for w in job.windows]), axis=0)
-        flows = estimate(job.video, pairs, method=method, size=size, rate=rate, device=job.device)
-        blocks = (flow[None] for flow in job.track(flows, len(pairs)))
-        artifacts.write_rows(group, "flow", blocks, shape=(len(pairs), height, width, 2), dtype=np.int8)
-    artifacts.write_array(group, "pairs", pairs)
+def _settings(params: Params) -> Settings | None:
+    return params.flow.model_dump() if params.cached_modalities & {"flow", "mbh"} else None
 
 
-def _published_pairs(job: Job, rate: float) -> tuple[np.ndarray, np.ndarray]:
-    """EPIC's flow images at `rate`, and the frames of this video that enclose each."""
-    timeline, tar = job.timeline, archive.Archive(job.files["flow"])
-    starts_s = np.arange(min(tar.count("u"), tar.count("v"))) * archive.FLOW_STRIDE / archive.RATE
-    if starts_s[-1] < timeline.duration_s - 1:
-        raise WeakantError(f"{tar.path} ends at {starts_s[-1]:.1f} s, well before its video")
-    images = thin(starts_s + 1e-6, rate)
-    ends_s = starts_s[images] + archive.FLOW_SPAN / archive.RATE
-    seconds = np.searchsorted(timeline.times_s, ends_s - timeline.slack_s)
-    return images, np.column_stack([timeline.on_screen(starts_s[images]), seconds])
-
-
-class StoredFlow:
-    """A video's flow, read from its artifact or, if published, straight from the tar."""
-
-    def __init__(self, job: Job) -> None:
-        self._group = artifacts.read_group(job.inputs["flow"])
-        self._timeline, self._pairs = job.timeline, self._group["pairs"][...]
-        self._rate = self._group.attrs["recipe"]["settings"]["rate"]
-        self.size: tuple[int, int] = tuple(self._group.attrs["size"])
-        self._tar = archive.Archive(job.files["flow"]) if "images" in self._group else None
-        self._rows = self._group["images"][...] if self._tar else self._group["flow"]
-
-    def of(self, window: Window) -> Iterator[np.ndarray]:
-        """int8[H, W, 2] for each pair that lies wholly inside the window."""
-        first, last = self._timeline.span(window)
-        start = int(np.searchsorted(self._pairs[:, 0], first))
-        stop = int(np.searchsorted(self._pairs[:, 1], last, "right"))
-        for at in range(start, stop, 64):
-            rows = self._rows[at : min(at + 64, stop)]
-            yield from in_order(self._from_tar, rows, cores()) if self._tar else rows
-
-    def _from_tar(self, image: int) -> np.ndarray:
-        assert self._tar is not None
-        codes = np.dstack([self._tar.image(axis, int(image), grey=True) for axis in "uv"])
-        flow_px = (codes.astype(np.float32) - 128) * (archive.FLOW_BOUND_PX / 127.5)
-        zoom = self.size[1] / len(codes)
-        scale = zoom * archive.RATE / archive.FLOW_SPAN / self._rate
-        return quantise(cv2.resize(flow_px, self.size), scale).astype(np.int8)
+FLOW = Feature(
+    name="flow",
+    description="TV-L1 optical flow (section 3.1).",
+    version=1,
+    settings=_settings,
+    extractor=Flow,
+    rate=lambda params: params.flow.rate,
+    files=("video", "flow"),
+    params=("flow.method", "flow.size", "flow.rate"),
+    suffix=".zarr",
+)

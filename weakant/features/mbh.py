@@ -4,32 +4,50 @@ Each descriptor covers 32 x 32 pixels and 15 frames, in 2 x 2 x 3 cells of 8 dir
 the flow's two components. They lie on a fixed grid, where dense trajectories would follow points.
 """
 
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
-from weakant.features import artifacts
-from weakant.features.flow import StoredFlow
-from weakant.features.job import Job
-from weakant.threads import batches
+from weakant.features.declaration import Feature, ModelInput
+from weakant.features.extractor import Clip, Extractor, Frame
+from weakant.machine import cores
+from weakant.threads import batches, in_order
+from weakant.video.timeline import Timeline, Window
 
 CELL_PX, CELL_FRAMES, BINS, LENGTH = 16, 5, 8, 192
 KEPT = 64  # for each window, those with the most motion; rows of zeros fill up
 
 
-def describe(flows: Iterable[np.ndarray]) -> np.ndarray:
-    """uint8[KEPT, LENGTH]: square roots of L1-normalised histograms, times 255."""
-    best = np.zeros((KEPT, LENGTH), np.float32)
-    for chunk in batches(flows, 3 * CELL_FRAMES):
-        cells = np.array([_cells(flow) for flow in chunk])  # [T, Y, X, 2 * BINS]
-        looped = cells[np.arange(max(len(cells), 3)) % len(cells)]
-        thirds = np.stack([part.sum(0) for part in np.array_split(looped, 3)], axis=2)
-        blocks = np.lib.stride_tricks.sliding_window_view(thirds, (2, 2), axis=(0, 1))
-        both = np.concatenate([best, blocks.reshape(-1, LENGTH)])
-        best = both[np.argsort(-both.sum(1), kind="stable")[:KEPT]]
+class MotionBoundaries(Extractor):
+    def sample(self, timeline: Timeline, window: Window) -> list[Clip]:
+        frames = [second for _, second in self.setup.inputs["flow"].sample(timeline, window)]
+        return [tuple(chunk) for chunk in batches(frames, 3 * CELL_FRAMES)]
+
+    def compute(self, clips: Sequence[Sequence[Frame]]) -> Iterable[np.ndarray]:
+        return in_order(describe, ([frame.values["flow"] for frame in clip] for clip in clips), cores())
+
+    def summarise(self, values: list[np.ndarray]) -> np.ndarray:
+        return normalise(values)
+
+
+def describe(flows: Sequence[np.ndarray]) -> np.ndarray:
+    """The strongest histograms float32[n, LENGTH] of up to 15 frames of flow."""
+    cells = np.array([_cells(flow) for flow in flows])  # [T, Y, X, 2 * BINS]
+    looped = cells[np.arange(max(len(cells), 3)) % len(cells)]
+    thirds = np.stack([part.sum(0) for part in np.array_split(looped, 3)], axis=2)
+    blocks = np.lib.stride_tricks.sliding_window_view(thirds, (2, 2), axis=(0, 1))
+    return _strongest(blocks.reshape(-1, LENGTH))
+
+
+def normalise(described: list[np.ndarray]) -> np.ndarray:
+    """uint8[KEPT, LENGTH]: square roots of the strongest L1-normalised histograms, times 255."""
+    best = _strongest(np.concatenate([np.zeros((KEPT, LENGTH), np.float32), *described]))
     return np.rint(255 * np.sqrt(best / np.maximum(best.sum(1, keepdims=True), 1e-6))).astype(np.uint8)
+
+
+def _strongest(histograms: np.ndarray) -> np.ndarray:
+    return histograms[np.argsort(-histograms.sum(1), kind="stable")[:KEPT]]
 
 
 def _cells(flow: np.ndarray) -> np.ndarray:
@@ -44,7 +62,13 @@ def _cells(flow: np.ndarray) -> np.ndarray:
     return counts.reshape(rows, columns, 2 * BINS).astype(np.float32)
 
 
-def write(job: Job, out: Path) -> None:
-    stored = StoredFlow(job)
-    features = [describe(stored.of(window)) for window in job.track(job.windows, len(job.windows))]
-    artifacts.write_features(out, job.recipe, windows=np.array(job.windows), features=np.array(features))
+MBH = Feature(
+    name="mbh",
+    description="Motion boundary histograms, only if asked for (section 4.3.1).",
+    version=1,
+    settings=lambda params: {} if "mbh" in params.cached_modalities else None,
+    extractor=MotionBoundaries,
+    inputs=("flow",),
+    model_input=ModelInput("motion", "mbh"),
+    files=("flow",),
+)

@@ -17,7 +17,7 @@ from weakant.params import Params
 
 
 class Vector(nn.Module):
-    """Global motion (section 3.1) or the skeletons (section 3.2.2): a vector through one FC layer."""
+    """Motion (section 3.1), the skeletons (section 3.2.2) or any other vector, through one FC layer."""
 
     def __init__(self, name: str, size: int) -> None:
         super().__init__()
@@ -46,8 +46,7 @@ class Network(nn.Module):
             branches.append(Vector(modality, params.motion.words if self.words else sizes[modality]))
         if model.uses("appearance"):
             branches.append(Appearance(sizes["nodes"], params.graph))
-        if model.uses("pose"):
-            branches.append(Vector("pose", sizes["pose"]))
+        branches += [Vector(name, sizes[name]) for name in params.branch_sections if model.uses(name)]
         self.branches = nn.ModuleList(branches)
         self.appearance = [branch for branch in branches if isinstance(branch, Appearance)]
         self.fuse = fc(WIDTH * len(branches), model.width)

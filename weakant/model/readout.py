@@ -1,4 +1,4 @@
-"""The current action, and the seconds until the next, for unsegmented video.
+"""The current action, and the seconds until the next, after a segment's window.
 
 These heads are fitted after the networks and read them without changing them, so their results stand.
 """

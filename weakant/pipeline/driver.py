@@ -1,79 +1,54 @@
 """The one driver of every per-video stage: find what is finished, do the rest, publish it all."""
 
 import sys
-from pathlib import Path
+from collections import Counter
 
 from tqdm import tqdm
 
-from weakant.backbones.use import uses
 from weakant.errors import refuse
-from weakant.files import digest_of, read_json, write_json
+from weakant.features import timeline
+from weakant.features.registry import FEATURES
+from weakant.files import digest_of, write_json
 from weakant.pipeline import store, workers
+from weakant.pipeline.jobs import SUMMARY, Job, Jobs
 from weakant.pipeline.project import Project
-from weakant.pipeline.recipes import ARTIFACTS
-from weakant.pipeline.work import Task
 
 
 def extract(project: Project, name: str) -> None:
-    """Bring the artifact `name` up to date for every video."""
-    tasks = _tasks(project, name)
-    write_json(project.store / name / "wanted.json", [task.entry.folder.name for task in tasks])
-    finished = {task.video: (task.entry, m) for task in tasks if (m := task.entry.manifest())}
-    waiting = sorted((t for t in tasks if t.video not in finished), key=lambda task: -task.seconds)
-    if tasks:
-        print(f"{name}: {len(waiting)} to do, {len(finished)} already in the store", flush=True)
+    """Bring the feature `name` up to date for every video."""
+    jobs, out = Jobs(project), project.data / FEATURES[name].folder
+    entries = {video: jobs.entry(name, video) for video in jobs.windows if name in jobs.recipes}
+    finished = {video: found for video, entry in entries.items() if (found := entry.checked())}
+    waiting = [jobs.job(name, video) for video in entries if video not in finished]
+    waiting.sort(key=lambda job: -job.seconds)
+    others = Counter(other for job in waiting for other in job.entries if other != name)
+    for feature in name, *others:
+        store.note_wanted(project.store / feature, [jobs.entry(feature, video) for video in entries])
+    if entries:
+        print(f"{name}: {len(waiting)} to do, {len(finished)} already in the store")
+    for other, count in others.items():
+        print(f"{other}: {count} to do, in the same pass over the video")
+    sys.stdout.flush()
 
     faults = []
     if waiting:
-        with _progress(name, sum(task.seconds for task in waiting)) as bar:
-            for task, result in workers.run(waiting, project.params.runtime, bar.update):
+        with _progress("extracting" if others else name, waiting) as bar:
+            for job, result in workers.run(waiting, project.params.runtime, bar.update):
                 if isinstance(result, str):
-                    faults.append(f"{task.video}: {result}")
+                    faults.append(f"{job.video}: {result}")
                 else:
-                    finished[task.video] = task.entry, result
+                    finished[job.video] = result[name]
             bar.update((bar.total or 0) - bar.n)
-    refuse(f"{name} failed for {len(faults)} of {len(tasks)} videos; the others are kept", faults)
-    store.publish(project.data / ARTIFACTS[name].folder, finished)
+    refuse(f"{name} failed for {len(faults)} of {len(entries)} videos; the others are kept", faults)
+    store.publish(out, finished, digest_of(jobs.recipes.get(name)))
+    if FEATURES[name] is timeline.TIMELINE:
+        summary = {video: timeline.summary(finished[video].path) for video in sorted(finished)}
+        write_json(out / SUMMARY, summary)
 
 
-def _tasks(project: Project, name: str) -> list[Task]:
-    artifact, recipe = ARTIFACTS[name], read_json(project.data / "plan" / f"{name}.json")
-    if recipe is None:
-        return []
-    videos, features, locations = (
-        read_json(project.data / "ingest" / f"{part}.json") for part in ("videos", "features", "locations")
-    )
-    earlier = {other: project.published(other) for other in artifact.inputs}
-    network, tasks = uses(project.params).get(name), []
-    for video, windows in project.windows().items():
-        contents, notes = {kind: d for kind, d in videos[video].items() if kind in artifact.files}, {}
-        if "features" in artifact.files:
-            contents["features"], notes = features[video]["content"], features[video]["notes"]
-        inputs = {other: earlier[other][video] for other in earlier}
-        used = [] if name == "timeline" else windows
-        key = digest_of([recipe, contents, notes, used, [i.manifest for i in inputs.values()]])
-        tasks.append(
-            Task(
-                video=video,
-                entry=store.Entry(project.store / name / key, artifact.suffix),
-                module=f"weakant.features.{artifact.module}",
-                recipe=recipe,
-                files={
-                    kind: (project.root / Path(locations[video][kind]), contents[kind]) for kind in contents
-                },
-                notes=notes,
-                windows=windows,
-                inputs=inputs,
-                network=network,
-                root=project.root,
-            )
-        )
-    return tasks
-
-
-def _progress(name: str, seconds: float) -> tqdm:
+def _progress(name: str, jobs: list[Job]) -> tqdm:
     """Measured in seconds of video, so that the time remaining is right for unequal videos."""
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
     interval = 0.2 if sys.stderr.isatty() else 60  # a log file needs few lines
-    total = seconds * (1 + 1e-9)  # the steps may add up to a hair more
+    total = sum(job.seconds for job in jobs) * (1 + 1e-9)  # the steps may add up to a hair more
     return tqdm(desc=name, total=total, bar_format=layout, mininterval=interval, smoothing=0.02, miniters=0)

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from weakant.evaluation import metrics, report
+from weakant.datasets.grid import Grid
+from weakant.evaluation import metrics, report, timeline
 from weakant.evaluation.metrics import Truth
 from weakant.evaluation.spreadsheet import as_csv
 from weakant.features.artifacts import read_features
 from weakant.files import read_json, write_json, write_text
+from weakant.pipeline import health, store
 from weakant.pipeline.pictures import Pictures
 from weakant.pipeline.project import Project
 
@@ -17,18 +19,21 @@ _PLOTTED_CLASSES = 25  # the commonest; a larger confusion matrix cannot be read
 
 
 def run(project: Project) -> None:
-    truth = Truth.of(project.dataset(), project.params.task)
+    store.Artifact(project.data, read_json(project.data / "train" / store.INDEX)).verified()
     predictions = read_features(project.data / "train" / "predictions.h5")
+    truth = Truth.of(project.dataset(), project.params.task, predictions["left_out"].tolist())
     scores: dict[str, Any] = {
         head: metrics.score(truth, head, predictions[head], predictions[f"{head}_probability"])
         for head in truth.classes
     }
+    if project.params.model.on_grid:
+        scores["timeline"] = timeline.score(scored_steps(project, truth, predictions), predictions)
     parts = {head: metrics.score_baselines(truth, head) for head in truth.classes if head != "action"}
     networks = read_json(project.data / "model" / "model.json")["networks"]
     scores |= {
         "baseline": {**metrics.score_baselines(truth), **parts},
         "samples": len(truth.samples),
-        "extraction": _health(project, predictions["likeness"]),
+        "extraction": health.measure(project, predictions),
         "models": {name: network["title"] for name, network in networks.items()},
     }
     write_json(project.folder / "metrics" / "eval.json", scores, indent=2)
@@ -37,37 +42,30 @@ def run(project: Project) -> None:
     out = project.data / "eval"
     # With a byte order mark, Excel reads the labels as UTF-8.
     write_text(out / "predictions.csv", "\ufeff" + _table(truth, predictions))
+    cautions = health.cautions(project, predictions)
     pictures = Pictures(project, truth, predictions["attention"])
-    write_text(out / "report.html", report.render(truth, predictions, scores, pictures))
+    write_text(out / "report.html", report.render(truth, predictions, scores, pictures, cautions))
 
     action, baseline = scores["action"], scores["baseline"]
     print(
         f"top-1 {action['top1']:.1f} ± {action['top1_std']:.1f}, top-5 {action['top5']:.1f} on "
         f"{scores['samples']} samples (top-1 of majority {baseline['majority']['top1']:.1f}, "
-        f"of Markov {baseline['markov']['top1']:.1f})\nreport: data/eval/report.html"
+        f"of Markov {baseline['markov']['top1']:.1f})"
     )
+    if "next" in (steps := scores.get("timeline", {})):
+        print(
+            f"at every step: current action {steps['now']['top1']:.1f}, next {steps['next']['top1']:.1f}; "
+            f"the wait is off by {steps['wait']['error_s']:.2f} s "
+            f"(the median by {steps['wait']['baseline_error_s']:.2f})"
+        )
+    print(*cautions, "report: data/eval/report.html", sep="\n")
 
 
-def _health(project: Project, likeness: np.ndarray) -> dict[str, float]:
-    """Over the frames that the model reads, so that the size of the cached range does not show."""
-    health: dict[str, Any] = {}
-    person, objects, kept, candidates = [], [], 0, 0
-    for found in project.published("proposals").values():
-        nodes = read_features(found.verified())
-        rows = np.unique(nodes[f"rows_{project.params.graph.P}"])
-        person += nodes["has_person"][rows].tolist()
-        objects += nodes["objects"][rows].tolist()
-    for found in project.published("pose_filter").values():
-        pose = read_features(found.verified())
-        kept, candidates = kept + pose["kept"].sum(), candidates + pose["candidates"].sum()
-    if person:
-        health |= {"frames_with_person": 100 * np.mean(person), "objects_per_frame": np.mean(objects)}
-    if candidates:
-        health["pose_frames_kept"] = 100 * kept / candidates
-    if len(likeness):
-        health["node_likeness"] = likeness.mean()
-    counts = read_json(project.data / "ingest" / "dataset.json")["counts"]
-    return {name: round(float(value), 3) for name, value in health.items()} | counts
+def scored_steps(project: Project, truth: Truth, predictions: dict[str, np.ndarray]) -> timeline.Timeline:
+    params, ends = project.params, predictions["steps"].cumsum().tolist()
+    steps = dict(zip(project.windows(), map(range, [0, *ends], ends), strict=True))
+    grid = Grid(truth.dataset.segments, params.timeline.step_s, params.task.target)
+    return timeline.Timeline.of(truth, predictions, grid, steps, predictions["damaged"])
 
 
 def _curves(project: Project) -> str:

@@ -6,27 +6,33 @@ It imports no torch, and reads a video only when the file has changed, so it is 
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from weakant import fingerprint
-from weakant.backbones import use
+from weakant.backbones import backbone, trust
 from weakant.datasets import sources
 from weakant.datasets.records import Dataset
 from weakant.errors import WeakantError
-from weakant.files import content, memoized, write_json
+from weakant.features import registry
+from weakant.files import content, memoized, read_json, write_json
 from weakant.machine import check_device
-from weakant.params import Runtime
-from weakant.pipeline import store
+from weakant.params import Params, Runtime
+from weakant.pipeline import adoption, store
+from weakant.pipeline.dag import OUTS
 from weakant.pipeline.project import Project
-from weakant.pipeline.recipes import ARTIFACTS, OUTS
+
+_CODE = ".py", ".pt", ".pth"  # of weights that were copied into the model
 
 
 def run(project: Project) -> None:
     _check_runtime(project.params.runtime)
     dataset, counts = write(project)
     _expose_damage(project)
+    if kept := adoption.adopt(project):
+        print("ingest: kept from before the upgrade: " + ", ".join(f"{name} {n}" for name, n in kept.items()))
     adjusted = "".join(f", {name.replace('_', ' ')}: {n}" for name, n in counts.items() if n)
     print(f"ingest: {len(dataset.media)} videos, {len(dataset.segments)} segments{adjusted}")
 
@@ -36,23 +42,33 @@ def write(project: Project) -> tuple[Dataset, dict[str, int]]:
     dataset, counts = read(project)
     write_json(out / "dataset.json", dataset.to_json() | {"counts": counts})
     _write_videos(project, dataset)
-    write_json(out / "extraction.json", _extraction(project), indent=1)
+    write_json(out / "weights.json", _weights(project), indent=1)
+    write_json(out / "params.json", project.params.model_dump(), indent=1)
     for stage, module in ("plan", "plan"), ("train", "train"), ("eval", "evaluate"):
-        write_json(out / f"{stage}_code.json", fingerprint.of_code(f"weakant.pipeline.{module}"))
+        code = fingerprint.of_code(f"weakant.pipeline.{module}")
+        write_json(out / f"for_{stage}.json", {"code": code, "params": shaping(project.params)})
+    write_json(out / "cache.json", project.params.cache.model_dump())
     return dataset, counts
+
+
+def shaping(params: Params) -> dict[str, Any]:
+    """The parameters that can change a result. Paths cannot, nor what is cached, nor the device."""
+    paths = {"videos", "segments", "root", "features"}
+    return params.model_dump(
+        exclude={"data": paths, "cache": True, "runtime": set(Runtime.model_fields) - {"precision"}}
+    )
 
 
 def read(project: Project) -> tuple[Dataset, dict[str, int]]:
     """The dataset, checked against its files, and counts of what was adjusted."""
     params = project.params
-    if params.data.segments and (snapshot := project.folder / params.data.segments).is_file():
+    if params.data.segments and (snapshot := project.folder / params.data.segments).exists():
         # A queued experiment reads a table that git tracks as it was when it was queued.
         data = params.data.model_copy(update={"segments": str(snapshot)})
         params = params.model_copy(update={"data": data})
-    question = f"probe {fingerprint.of_code('weakant.video.source')}"
-    dataset, counts = sources.read_with_media(
-        params, project.root, lambda path: memoized(question, path, _probe)
-    )
+    question = f"probe {fingerprint.of_code('weakant.video.source')} {params.data.fps}"
+    probe = partial(memoized, question, answer=partial(_probe, fps=params.data.fps))
+    dataset, counts = sources.read_with_media(params, project.root, probe)
     _check_not_in_outs(
         project, [Path(dataset.origin), *(p for m in dataset.media.values() for p in m.files.values())]
     )
@@ -62,16 +78,16 @@ def read(project: Project) -> tuple[Dataset, dict[str, int]]:
 def _check_not_in_outs(project: Project, paths: Iterable[Path]) -> None:
     outs = {(project.root / out).resolve() for out in OUTS}
     for path in paths:
-        for out in outs.intersection(path.resolve().parents):
+        for out in outs.intersection([path.resolve(), *path.resolve().parents]):
             raise WeakantError(
                 f"{path} is in {out}, which DVC deletes when it runs a stage; move it elsewhere"
             )
 
 
-def _probe(path: Path) -> tuple[float, float]:
+def _probe(path: Path, fps: float | None) -> tuple[float, float]:
     from weakant.video import source
 
-    return source.probe(path)
+    return source.probe(path, fps)
 
 
 def _write_videos(project: Project, dataset: Dataset) -> None:
@@ -79,37 +95,37 @@ def _write_videos(project: Project, dataset: Dataset) -> None:
     spans: dict[str, list[tuple[float, float]]] = {}
     for segment in dataset.segments:
         spans.setdefault(segment.video, []).append((segment.start, segment.stop))
-    videos, features, locations = {}, {}, {}
+    videos: dict[str, dict[str, Any]] = {}
+    features, locations = {}, {}
     for video, media in dataset.media.items():
         files = media.files
         videos[video] = {kind: content(path) for kind, path in files.items() if kind != "features"}
+        if media.video and media.video.is_dir():
+            videos[video]["fps"] = project.params.data.fps
         if media.features:
-            notes = {"rate": media.features_rate, "duration_s": media.duration_s, "spans_s": spans[video]}
+            notes: dict[str, Any] = {"rate": media.features_rate, "duration_s": media.duration_s}
+            if project.params.data.features_per == "segment":
+                notes["spans_s"] = spans.get(video, [])
             features[video] = {"content": content(media.features), "notes": notes}
         locations[video] = {
             kind: str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
             for kind, path in files.items()
         }
-    for name, value in ("videos", videos), ("features", features), ("locations", locations):
+    durations = {video: media.duration_s for video, media in dataset.media.items()}
+    parts = {"videos": videos, "features": features, "locations": locations, "durations": durations}
+    for name, value in parts.items():
         write_json(project.data / "ingest" / f"{name}.json", value)
 
 
-def _extraction(project: Project) -> dict[str, Any]:
-    """A fingerprint of the code and weights behind each artifact. Missing weights are fetched."""
-    found: dict[str, Any] = {
-        name: {"code": fingerprint.of_code(f"weakant.features.{artifact.module}")}
-        for name, artifact in ARTIFACTS.items()
-    }
-    weights: list[Path] = []
-    for name, network in use.uses(project.params).items():
-        choice = network.choose(project.root)
-        weights += choice.files.values()
-        found[name]["network"] = {
-            "model": network.section.model,
-            "code": fingerprint.of_code(choice.module),
-            "weights": use.digests(choice.files),
-        }
-    _check_not_in_outs(project, weights)
+def _weights(project: Project) -> dict[str, dict[str, str]]:
+    """The digests of each network's files. Missing ones are fetched."""
+    found = {}
+    for name, named in registry.backbones(project.params).items():
+        choice = named.choose(project.root)
+        _check_not_in_outs(project, choice.files.values())
+        found[name] = backbone.digests(choice.files)
+        if choice.runs_code and choice.local:
+            trust.note_as_own(choice.files.values())
     return found
 
 
@@ -129,8 +145,20 @@ def _check_runtime(runtime: Runtime) -> None:
 
 
 def _expose_damage(project: Project) -> None:
-    """Let DVC notice an out that was cut short in place, so that this very run rebuilds it."""
-    for name in ARTIFACTS:
+    """Let DVC notice an out that was damaged in place, so that this very run rebuilds it.
+
+    Features are large, so here only their sizes are checked, and their digests when they are read.
+    """
+    for name in registry.FEATURES:
         with suppress(FileNotFoundError, ValueError):
             for found in project.published(name).values():
                 store.damaged(found.path, found.manifest, thorough=False)
+    index = project.data / "train" / store.INDEX
+    try:
+        manifest = read_json(index)
+    except FileNotFoundError:
+        return
+    except ValueError:
+        manifest = {f"train/{store.INDEX}": (-1, "")}
+    if not store.damaged(project.data, manifest):
+        trust.note_as_own(path for path in (project.data / "model").glob("*/*") if path.suffix in _CODE)

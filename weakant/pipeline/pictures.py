@@ -5,54 +5,65 @@ from contextlib import closing
 
 import numpy as np
 
+from weakant.datasets.grid import steps_until
 from weakant.errors import WeakantError
-from weakant.evaluation.drawing import Overlay
+from weakant.evaluation.drawing import Overlay, overlay_of
 from weakant.evaluation.metrics import Truth
-from weakant.features.artifacts import read_features, read_timeline
+from weakant.features import timeline
+from weakant.features.artifacts import read_features
+from weakant.features.extractor import Arrays
 from weakant.features.pose_filter import confident
-from weakant.files import read_json
+from weakant.features.proposals import graph_rows
 from weakant.pipeline.project import Project
 from weakant.video.source import open_video
+from weakant.video.timeline import Window
 
 _LONG_SIDE_PX = 576
+_SHOWN = 3  # frames of a sample
 
 
 class Pictures:
     def __init__(self, project: Project, truth: Truth, attention: np.ndarray) -> None:
         self.project, self.truth, self.attention = project, truth, attention
-        self.windows = project.windows()
         self.saved = {name: project.published(name) for name in ("timeline", "proposals", "pose")}
 
     def __call__(self, n: int) -> list[tuple[np.ndarray, Overlay]]:
-        """Test sample n's first, middle and last frame, with the graph and skeleton where it has them."""
+        """Three frames of test sample n: those of its graph, if it has one, with any skeletons."""
         seen = self.truth.seen[self.truth.samples[n]]
         name = self.truth.dataset.segments[seen.segment].video
         if not seen.window or name not in self.saved["timeline"]:
             return []
-        timeline = read_timeline(self.saved["timeline"][name].verified())
-        frames, window = timeline.spaced(seen.window, 3), self.windows[name].index(seen.window)
-        graphs, skeletons = self._graphs(name, window, self.attention[n]), self._skeletons(name, frames)
-        no_graph = np.zeros((1, 4)), np.zeros(1), False
-        overlays = [Overlay(*graphs.get(frame, no_graph), skeletons.get(frame)) for frame in frames]
-        place = read_json(self.project.data / "ingest" / "locations.json")[name]["video"]
+        scanned = timeline.read(self.saved["timeline"][name].verified())
+        graphs = self._graphs(name, seen.window, self.attention[n])
+        frames = np.array(sorted(graphs)) if graphs else scanned.spaced(seen.window, _SHOWN)
+        frames = frames[np.unique(np.linspace(0, len(frames) - 1, _SHOWN).round().astype(int))]
+        skeletons = self._skeletons(name, frames)
+        overlays = [overlay_of(graphs.get(frame), skeletons.get(frame)) for frame in frames]
+        place = self.project.ingested("locations")[name]["video"]
         try:
-            with closing(open_video(self.project.root / place, timeline)) as video:
-                return list(zip(video.read(frames, timeline.size(long=_LONG_SIDE_PX)), overlays, strict=True))
+            with closing(open_video(self.project.root / place, scanned)) as video:
+                return list(zip(video.read(frames, scanned.size(long=_LONG_SIDE_PX)), overlays, strict=True))
         except (WeakantError, OSError) as error:  # no score depends on these frames
             print(f"the report has no pictures of {name}: {error}", file=sys.stderr)
             return []
 
     def _graphs(
-        self, name: str, window: int, attention: np.ndarray
-    ) -> dict[int, tuple[np.ndarray, np.ndarray, bool]]:
-        params, graphs = self.project.params, {}
-        if params.model.uses("appearance"):
-            nodes = read_features(self.saved["proposals"][name].verified())
-            for row, weights in zip(nodes[f"rows_{params.graph.P}"][window], attention, strict=True):
-                count = nodes["mask"][row, : params.graph.K].sum()
-                xyxy = nodes["xyxy"][row, :count] / np.tile(nodes["size"], 2)
-                graphs[nodes["frames"][row]] = xyxy, weights[:count], nodes["has_person"][row]
-        return graphs
+        self, name: str, window: Window, attention: np.ndarray
+    ) -> dict[int, tuple[Arrays, int, np.ndarray]]:
+        """By frame: the proposals, the frame's row in them, and the person's attention."""
+        params = self.project.params
+        if not params.model.uses("appearance"):
+            return {}
+        nodes = read_features(self.saved["proposals"][name].verified())
+        if params.model.on_grid:
+            step_s = params.timeline.step_s
+            ticks = np.searchsorted(nodes["windows"][:, 1], steps_until(window[1], step_s) * step_s + 1e-6)
+            rows = graph_rows(nodes, params)[np.arange(ticks - params.graph.P, ticks).clip(0)]
+        else:
+            rows = graph_rows(nodes, params)[(nodes["windows"] == window).all(1).argmax()]
+        return {
+            nodes["frames"][row]: (nodes, row, weights) for row, weights in zip(rows, attention, strict=True)
+        }
 
     def _skeletons(self, name: str, frames: np.ndarray) -> dict[int, np.ndarray]:
         params = self.project.params

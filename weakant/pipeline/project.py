@@ -1,18 +1,22 @@
 """Where things are in a project."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from weakant import params
 from weakant.datasets.records import Dataset
 from weakant.errors import WeakantError, reported
+from weakant.features.extractor import Recipe
+from weakant.features.registry import FEATURES
 from weakant.files import read_json
 from weakant.params import Params
-from weakant.pipeline.recipes import ARTIFACTS
-from weakant.pipeline.store import Published, published
+from weakant.pipeline import dag
+from weakant.pipeline.store import Artifact, published
 from weakant.video.timeline import Window
 
 
@@ -30,24 +34,58 @@ class Project:
     def store(self) -> Path:
         return self.root / ".weakant" / "store"
 
-    def dataset(self) -> Dataset:
-        return Dataset.from_json(read_json(self.data / "ingest" / "dataset.json"))
+    def ingested(self, name: str) -> Any:
+        return read_json(self.data / "ingest" / f"{name}.json")
 
-    def published(self, artifact: str) -> dict[str, Published]:
+    def dataset(self) -> Dataset:
+        return Dataset.from_json(self.ingested("dataset"))
+
+    def recipe(self, feature: str) -> Recipe | None:
+        """As it was planned; None if the feature is not called for."""
+        return read_json(self.data / "plan" / f"{feature}.json")
+
+    def published(self, feature: str) -> dict[str, Artifact]:
         """By video."""
-        return published(self.data / ARTIFACTS[artifact].folder)
+        return published(self.data / FEATURES[feature].folder)
 
     def windows(self) -> dict[str, list[Window]]:
+        """Each video's windows. On the forecaster's grid there is one, of the whole video."""
         saved = read_json(self.data / "plan" / "windows.json")
         return {video: [(start, end) for start, end in windows] for video, windows in saved.items()}
 
 
 @contextmanager
-def stage() -> Iterator[Project]:
-    """The project of the DVC stage that is running. Its faults end it with a short message."""
+def stage(*, first: bool = False) -> Iterator[Project]:
+    """The project of the DVC stage that is running. Its faults end it with a short message.
+
+    Only the `first` stage reads `params.yaml`. The others get the copy that it made, so that an edit
+    during a run cannot give results that are filed under other settings than their own.
+    """
     with reported():
         here = Path.cwd()
-        yield Project(here, Path(os.environ.get("DVC_ROOT", here)), params.load(here / "params.yaml"))
+        require_current(here)
+        root, copy = Path(os.environ.get("DVC_ROOT", here)), here / "data" / "ingest" / "params.json"
+        if first:
+            yield Project(here, root, params.load(here / "params.yaml"))
+            return
+        if not copy.is_file():
+            raise WeakantError("the stage ingest has not run; run `dvc repro`")
+        project = Project(here, root, Params.model_validate(read_json(copy)))
+        if (here / "params.yaml").stat().st_mtime_ns > copy.stat().st_mtime_ns and _edited(project):
+            print("params.yaml has changed since `ingest` ran; that takes a new `dvc repro`", file=sys.stderr)
+        yield project
+
+
+def _edited(project: Project) -> bool:
+    try:
+        return params.load(project.folder / "params.yaml") != project.params
+    except WeakantError:
+        return True
+
+
+def require_current(folder: Path) -> None:
+    if dag.signature() not in (folder / "dvc.yaml").read_text("utf-8"):
+        raise WeakantError("this project's stages are those of another weakant. Run: weakant upgrade")
 
 
 def find_folder() -> Path | None:
@@ -64,4 +102,5 @@ def require_folder() -> Path:
 
 def current() -> Project:
     folder = require_folder()
+    require_current(folder)
     return Project(folder, folder, params.load(folder / "params.yaml"))

@@ -1,84 +1,126 @@
-"""One artifact of one video, made wherever the task is sent: here, in a process, or on a cluster."""
+"""One job, done wherever it is sent: here, in a process, or on a cluster. It never reads `params.yaml`."""
 
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
-from importlib import import_module
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from weakant import fingerprint
-from weakant.backbones import use
+from weakant.backbones import backbone
 from weakant.backbones.batching import Batching
 from weakant.errors import WeakantError
-from weakant.features.job import Job
+from weakant.features import registry, ticks, timeline
+from weakant.features.declaration import Source
+from weakant.features.frames import blocks
+from weakant.features.one_pass import Finished, OnePass, arrays_of
+from weakant.features.registry import FEATURES
 from weakant.files import content, digest_of
-from weakant.machine import choose_device, keep_freed_memory
+from weakant.machine import choose_device, keep_freed_memory, loading_libraries
 from weakant.params import Runtime
-from weakant.pipeline.store import Entry, Manifest, Published
-from weakant.video.timeline import Window
+from weakant.pipeline.jobs import Job
+from weakant.pipeline.store import Artifact
+
+Progress = Callable[[float], object]  # is told each further share of the job that is done
+_MOSTLY = 0.5
 
 
-@dataclass(frozen=True)
-class Task:
-    video: str
-    entry: Entry
-    module: str
-    recipe: dict[str, Any]
-    files: dict[str, tuple[Path, str]]  # the user's, with the digest that each had at `ingest`
-    notes: dict[str, Any]
-    windows: list[Window]
-    inputs: dict[str, Published]
-    network: use.Use | None
-    root: Path
-
-    @property
-    def seconds(self) -> float:
-        return sum(end - start for start, end in self.windows)
-
-
-def work(
-    task: Task, runtime: Runtime, progress: Callable[[float], object] = lambda share: None
-) -> Manifest | str:
-    """The finished entry's manifest, or what is wrong with this video. Other faults are raised."""
-    if fingerprint.of_code(task.module) != task.recipe["code"]:
+def work(job: Job, runtime: Runtime, progress: Progress = lambda share: None) -> dict[str, Artifact] | str:
+    """The finished artifacts, or what is wrong with this video. Other faults are raised."""
+    if any(FEATURES[name].version != job.recipes[name]["version"] for name in job.entries):
         raise WeakantError("this worker's weakant is not the one that planned the run; run `dvc repro` again")
     keep_freed_memory()
-    device = choose_device(runtime.device)
-    network, pace = _network(task, runtime) if task.network else (None, Batching())
-
-    def write(out: Path) -> None:
-        files = {kind: path for kind, (path, _) in task.files.items()}
-        inputs = {name: artifact.verified() for name, artifact in task.inputs.items()}
-        job = Job(files, task.windows, inputs, task.recipe, device, pace, network, task.notes, progress)
-        with closing(job):
-            import_module(task.module).write(job, out, **task.recipe["settings"])
-        for path, expected in task.files.values():
-            if content(path) != expected:
-                raise WeakantError(f"{path} changed during the run; run `dvc repro` again")
-
-    try:
-        return task.entry.make(write)
-    except WeakantError as error:
-        return str(error)
+    networks = _networks(job, runtime)
+    with ExitStack() as stack:
+        for entry in job.entries.values():  # in one order for all, so that two experiments cannot deadlock
+            stack.enter_context(entry.lock())
+        finished = {name: found for name, entry in job.entries.items() if (found := entry.checked())}
+        due = {name: entry for name, entry in job.entries.items() if name not in finished}
+        outs = {name: stack.enter_context(entry.draft()) for name, entry in due.items()}
+        try:
+            write(job, outs, job.stored | finished, networks, choose_device(runtime.device), progress)
+            for path, expected in job.files.values():
+                if content(path) != expected:
+                    raise WeakantError(f"{path} changed during the run; run `dvc repro` again")
+        except WeakantError as error:
+            return str(error)
+        return finished | {name: entry.commit() for name, entry in due.items()}
 
 
-_loaded: dict[str, tuple[Any, Batching]] = {}  # a worker keeps its network from one video to the next
+def write(
+    job: Job,
+    outs: Mapping[str, Path],
+    stored: Mapping[str, Artifact],
+    networks: Mapping[str, tuple[Any, Batching]],
+    device: str,
+    progress: Progress,
+) -> None:
+    """Write these features' artifacts, from one pass over the video."""
+    files = {kind: path for kind, (path, _) in job.files.items()}
+    for name, out in outs.items():
+        if convert := FEATURES[name].convert:
+            convert(Source(files, job.notes, job.windows), job.recipes[name], out)
+    names = [name for name in outs if FEATURES[name].extractor]
+    if not names:
+        return
+    from weakant.video.source import open_video
+
+    scanned = timeline.read(stored[timeline.TIMELINE.name].verified())
+    rates = {name: job.recipes[name]["rate"] for name in names}
+    frames = ticks.from_origin(scanned) if any(rates.values()) else scanned
+    windows = {
+        n: ticks.of_video(rate, frames.duration_s) if rate else job.windows for n, rate in rates.items()
+    }
+    extractors = registry.extractors(names, job.recipes, frames, networks, files, device)
+    inputs = {other for name in names for other in FEATURES[name].inputs} - set(names)
+    restored = {other: extractors[other].restore(stored[other].verified()) for other in inputs}
+    one_pass = OnePass({name: extractors[name] for name in names}, restored)
+    one_pass.plan(frames, windows)
+    for name in names:
+        extractors[name].begin(outs[name])
+
+    total = len(one_pass.wanted)
+    with ExitStack() as stack:
+
+        def video() -> Any:
+            return stack.enter_context(closing(open_video(files["video"], scanned)))
+
+        with closing(blocks(one_pass, frames, video)) as coming:
+            for block in coming:
+                one_pass.push(block)
+                progress(len(block) / total)
+    for name in names:
+        finished = one_pass.finished(name)
+        _check_mostly_readable(files["video"], finished, frames.duration_s)
+        extractors[name].write(outs[name], arrays_of(extractors[name], finished))
 
 
-def _network(task: Task, settings: Runtime) -> tuple[Any, Batching]:
-    from weakant.backbones.backend import Backend
+def _check_mostly_readable(path: Path, finished: Finished, duration_s: float) -> None:
+    """A single window is never reason enough, since one damaged packet spoils it however long it is."""
+    lost = [window for window, values in finished if values is None]
+    lost_s, covered_to = 0.0, 0.0
+    for start, end in lost:  # in the order of their starts; they may overlap
+        lost_s, covered_to = lost_s + max(end - max(start, covered_to), 0), max(end, covered_to)
+    if len(lost) > 1 and lost_s > _MOSTLY * duration_s:
+        raise WeakantError(f"{path} is damaged: {lost_s:.1f} of its {duration_s:.1f} s cannot be decoded")
 
-    key = digest_of([task.recipe["network"], settings.model_dump()])
-    if key not in _loaded:
-        assert task.network is not None
-        choice = task.network.choose(task.root)
-        if use.digests(choice.files) != task.recipe["network"]["weights"]:
-            raise WeakantError(f"the weights of {choice.title} changed during the run; run `dvc repro` again")
-        runtime = Backend.choose(settings.device, settings.precision, settings.batch_size)
-        _loaded.clear()
-        _loaded[key] = (
-            use.load(choice.module, choice.files, runtime, task.network.settings),
-            Batching(runtime.batch(task.network.settings.get("size")), runtime.share_cores()),
-        )
-    return _loaded[key]
+
+_loaded: dict[str, tuple[str, tuple[Any, Batching]]] = {}  # a worker keeps its networks from video to video
+
+
+def _networks(job: Job, runtime: Runtime) -> dict[str, tuple[Any, Batching]]:
+    """All are loaded before any frame is read. Only where their weights lie comes from the parameters."""
+    for name in job.entries:
+        wanted = job.recipes[name]["network"]
+        key = digest_of([wanted, runtime.model_dump()])
+        if not wanted or _loaded.get(name, ("",))[0] == key:
+            continue
+        named = job.backbones.get(name)
+        choice = named.choose(job.root) if named and named.section.model == wanted["model"] else None
+        if not choice or backbone.digests(choice.files) != wanted["weights"]:
+            raise WeakantError(f"the weights for {name} changed during the run; run `dvc repro` again")
+        with loading_libraries():
+            from weakant.backbones.backend import Backend
+
+            backend = Backend.choose(runtime.device, wanted["precision"], runtime.batch_size)
+            network = backbone.load(choice.module, choice.files, backend, wanted["settings"])
+        _loaded[name] = key, (network, Batching.of(backend, wanted["settings"].get("size")))
+    return {name: _loaded[name][1] for name in job.entries if job.recipes[name]["network"]}

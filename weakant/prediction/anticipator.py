@@ -1,165 +1,176 @@
 """Predict the next action in any video, from a trained model's folder alone."""
 
-import warnings
-from collections import deque
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
-import torch
+from numpy.typing import ArrayLike
 
-from weakant import fingerprint, params
-from weakant.backbones import catalog, use
+from weakant import params
 from weakant.backbones.backend import Backend
 from weakant.datasets.sources import MAX_OVERRUN_S
-from weakant.datasets.task import TOP
 from weakant.errors import WeakantError
+from weakant.features import ticks
+from weakant.features.frames import blocks
 from weakant.machine import check_device
+from weakant.model.forecaster import Forecaster
 from weakant.model.predictor import Predictor
-from weakant.model.saving import load_model
-from weakant.prediction.observer import Observer, Sight
+from weakant.model.saving import Model, load_model
+from weakant.prediction.extraction import Extraction
+from weakant.prediction.records import Prediction
+from weakant.prediction.stepping import Stepper
+from weakant.prediction.stream import Stream
+from weakant.prediction.windows import after_windows
+from weakant.video.arrays import ArrayVideo
+from weakant.video.source import Video, open_video, scan
 from weakant.video.timeline import Window
 
+Source = str | Path | np.ndarray  # a file, a folder of numbered images, or RGB uint8[T, H, W, 3]
 _SHORTEST_S = 0.01
 
 
-class Guess(NamedTuple):
-    label: str
-    probability: float
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """What the model makes of the window from `start` up to `stop`, in seconds."""
-
-    start: float
-    stop: float
-    next: list[Guess]  # the top five, best first
-    current: Guess  # the action under way at `stop`
-    seconds_to_next: float  # expected, from `stop`
-    sight: Sight = field(repr=False, compare=False)
-    attention: np.ndarray = field(repr=False, compare=False)  # the person's: float32[P, K]
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "start": self.start,
-            "stop": self.stop,
-            "next": [guess._asdict() for guess in self.next],
-            "current": self.current._asdict(),
-            "seconds_to_next": self.seconds_to_next,
-        }
-
-
 class Anticipator:
-    def __init__(self, folder: Path, predictor: Predictor, weights: dict[str, Any], backend: Backend) -> None:
-        self.folder, self.predictor, self.params = folder, predictor, predictor.params
-        self._weights, self._backend = weights, backend
+    """Images need `fps`, and an array of frames either `fps` or `times_s`."""
+
+    def __init__(self, folder: Path, model: Model, extraction: Extraction) -> None:
+        self.folder, self.model, self.params, self._extraction = folder, model, model.params, extraction
 
     @classmethod
-    def load(cls, folder: str | Path, *, device: str = "auto") -> Self:
-        """Open a model that `dvc repro` wrote, such as `data/model`. No code in it is run."""
+    def load(cls, folder: str | Path, *, device: str = "auto", trust: bool = False) -> Self:
+        """Open a model that `dvc repro` wrote, such as `data/model`.
+
+        No code in it is run, unless it is from your own project or you `trust` it. Only a model with
+        its own YOLO or mmpose weights has any.
+        """
         params.check({"runtime": {"device": device}}, origin="this device")
         check_device(device)
-        predictor, extraction = load_model(Path(folder))
-        if any(fingerprint.of_code(module) != code for module, code in extraction["code"].items()):
-            warnings.warn(
-                f"weakant's extraction code has changed since {folder} was trained, so features may "
-                "differ from those that it learned; `dvc repro` trains it again",
-                stacklevel=2,
-            )
-        if predictor.params.model.uses("motion") and predictor.params.motion.modality == "imported":
-            raise WeakantError(f"{folder} learned from imported features, which weakant cannot compute")
-        backend = Backend.choose(device, predictor.params.runtime.precision)
-        return cls(Path(folder), predictor.to(backend.device), extraction["networks"], backend)
+        saved = load_model(Path(folder))
+        backend = Backend.choose(device, saved.model.params.runtime.precision)
+        if isinstance(saved.model, Predictor):
+            saved.model.to(backend.device)
+        return cls(Path(folder), saved.model, Extraction(Path(folder), saved, backend, trusted=trust))
 
     def predict(
-        self, video: str | Path, start_s: float, stop_s: float, *, earlier: Sequence[Window] = ()
+        self,
+        video: Source,
+        start_s: float,
+        stop_s: float,
+        *,
+        earlier: Sequence[Window] = (),
+        fps: float | None = None,
+        times_s: ArrayLike | None = None,
     ) -> Prediction:
-        """Watch from `start_s` up to, not including, `stop_s`.
+        """Watch from `start_s` up to, not including, `stop_s`, and nothing else.
 
         A history model also reads the windows of the `earlier` actions, oldest first, if they are given.
+        The forecaster then watches from the first of them.
         """
-        with closing(Observer(Path(video), self.params, self._networks, self._backend)) as observer:
-            duration_s = observer.timeline.duration_s
+        with closing(_open(video, fps, times_s)) as reader:
+            duration_s = reader.timeline.duration_s
             for start, stop in [*earlier, (start_s, stop_s)]:
                 if not (0 <= start < stop <= min(stop_s, duration_s + MAX_OVERRUN_S) and start < duration_s):
                     raise WeakantError(
-                        f"cannot watch {start:g} to {stop:g} s of {video}, which lasts {duration_s:g} s; "
-                        "a window starts at 0 or later, stops after it starts, and follows the earlier ones"
+                        f"cannot watch {start:g} to {stop:g} s of {reader.path}, which lasts "
+                        f"{duration_s:g} s; a window starts at 0 or later, stops after it starts, and "
+                        "follows the earlier ones"
                     )
-            history = [observer.see(window) for window in deque(earlier, self._length - 1)]
             window = float(start_s), min(float(stop_s), duration_s)
-            return self._answer(window, [*history, observer.see(window)])
+            if isinstance(self.model, Predictor):
+                found = after_windows(self.model, self._extraction, reader, [*earlier, window])
+            else:
+                found = self._after_stretch(reader, min(start for start, _ in [*earlier, window]), window[1])
+            if found is None:
+                raise WeakantError(f"{reader.path} is damaged between {window[0]:g} and {window[1]:g} s")
+            return replace(found, start=window[0], stop=window[1])
 
-    def timeline(self, video: str | Path, *, every_s: float | None = None) -> Iterator[Prediction]:
-        """Slide over an unsegmented video, predicting every `every_s` (default: a window's length).
+    def timeline(
+        self,
+        video: Source,
+        *,
+        every_s: float | None = None,
+        fps: float | None = None,
+        times_s: ArrayLike | None = None,
+    ) -> Iterator[Prediction]:
+        """A prediction for each step of an unsegmented video, or only the latest at every `every_s`.
 
-        No prediction uses a frame at or after its `stop`. A history model remembers the last window
-        of each action that it believes has ended.
+        No prediction uses a frame at or after its `stop`. Damaged steps are left out, with a warning.
         """
-        length_s = self.params.timeline.window_s
-        step_s = length_s if every_s is None else every_s
-        if not _SHORTEST_S <= step_s < np.inf:
-            raise WeakantError(f"predictions should be at least {_SHORTEST_S} s apart; got {step_s:g}")
-        with closing(Observer(Path(video), self.params, self._networks, self._backend)) as observer:
-            duration_s = observer.timeline.duration_s
-            history: deque[Sight] = deque(maxlen=self._length - 1)
-            last = None
-            for count in range(1, max(1, int(duration_s / step_s + 1e-6)) + 1):
-                stop = round(min(count * step_s, duration_s), 6)
-                window = round(max(stop - length_s, 0.0), 6), stop
-                sight = observer.see(window, next_start_s=stop + step_s - length_s)
-                if (
-                    last
-                    and history.maxlen
-                    and self._answer(window, [sight]).current.label != last.current.label
-                ):
-                    history.append(last.sight)
-                yield (last := self._answer(window, [*history, sight]))
+        if every_s is not None and not _SHORTEST_S <= every_s < np.inf:
+            raise WeakantError(f"predictions should be at least {_SHORTEST_S} s apart; got {every_s:g}")
+        step_s = self._forecaster().step_s
+        found = self._along(_open(video, fps, times_s))
+        return found if every_s is None else (p for p in found if is_latest(p, step_s, every_s))
 
-    @property
-    def _length(self) -> int:
-        return self.params.model.length
+    def stream(self) -> Stream:
+        """For frames that arrive one by one. Several streams can share this model."""
+        self.prepare()
+        return Stream(self._forecaster(), self._extraction)
 
-    @torch.no_grad()
-    def _answer(self, window: Window, sights: list[Sight]) -> Prediction:
-        model, names = self.predictor, sights[0].features
-        features = {n: torch.from_numpy(np.stack([s.features[n] for s in sights])) for n in names}
-        rows = np.arange(len(sights) - self._length, len(sights)).clip(-1)
-        current, wait_s = model.readout(model.describe(features, rows[-1:]))
+    def prepare(self, *, timeline: bool = True) -> None:
+        """Load the pretrained networks now, rather than on first use."""
+        if timeline:
+            self._forecaster()
+        self._extraction.networks()
 
-        def ranked(probabilities: torch.Tensor) -> list[Guess]:
-            best, classes = probabilities.topk(min(TOP, len(probabilities)))
-            return [
-                Guess(model.actions[c].label, round(p, 6))
-                for c, p in zip(classes.tolist(), best.tolist(), strict=True)
-            ]
+    def _forecaster(self) -> Forecaster:
+        if not isinstance(self.model, Forecaster):
+            raise WeakantError(
+                f"{self.folder} learned from whole segments, so it cannot predict along a video. Give it a "
+                "window with --start and --stop, or set model.sequence: forecaster and run `dvc repro`"
+            )
+        return self.model
 
-        return Prediction(
-            *window,
-            next=ranked(model.probabilities(features, rows[None])["action"][0]),
-            current=ranked(current[0])[0],
-            seconds_to_next=round(float(wait_s), 3),
-            sight=sights[-1],
-            attention=model.explain(features, rows[-1:])[0][0],
-        )
+    def _along(self, reader: Video) -> Iterator[Prediction]:
+        duration_s = reader.timeline.duration_s
+        with closing(reader):
+            frames = ticks.from_origin(reader.timeline)
+            stepper = Stepper(self._forecaster(), self._extraction, frames, 0)
+            stepper.plan(frames, float(ticks.step_ends(self._forecaster().step_s, duration_s)[-1]))
+            for found in _answers(stepper, reader, 0):
+                too_short = found.stop > duration_s + 2 * ticks.SLACK_S  # for even one step
+                yield replace(found, stop=round(duration_s, 6)) if too_short else found
+            stepper.warn_of_damage(reader.path)
 
-    @cached_property
-    def _networks(self) -> dict[str, Any]:
-        """The very networks that made the training features."""
-        loaded = {}
-        for name, network in use.read_by_model(self.params).items():
-            saved = self._weights[name]
-            files = {key: self.folder / place for key, place in saved["own"].items()}
-            files = files or network.choose(self.folder).files
-            if use.digests(files) != saved["weights"]:
-                raise WeakantError(
-                    f"{files['weights']} is not the {saved['title']} that {self.folder} was trained with"
-                )
-            module = catalog.entry(network.role, network.section.model).module
-            loaded[name] = use.load(module, files, self._backend, network.settings)
-        return loaded
+    def _after_stretch(self, reader: Video, start_s: float, stop_s: float) -> Prediction | None:
+        """The grid is laid so that a step ends at `stop_s`. The first step may be a short one."""
+        model, (first, last) = self._forecaster(), reader.timeline.span((start_s, stop_s))
+        length_s = max(1, math.ceil((stop_s - start_s) / model.step_s - 1e-6)) * model.step_s
+        origin_s = round(stop_s - length_s, 6)
+        frames = ticks.from_origin(reader.timeline, origin_s)
+        stepper = Stepper(model, self._extraction, frames, origin_s)
+        stepper.plan(replace(frames, times_s=frames.times_s[first : last + 1]), length_s, first)
+        found = list(_answers(stepper, reader, origin_s))
+        if stepper.damaged_s:
+            return None
+        for earlier in found[:-1]:
+            found[-1].evidence.nodes |= earlier.evidence.nodes
+            found[-1].evidence.skeletons |= earlier.evidence.skeletons
+        return found[-1]
+
+
+def is_latest(prediction: Prediction, step_s: float, every_s: float) -> bool:
+    """Whether a multiple of `every_s` comes before the next step's prediction does."""
+    return math.ceil((prediction.stop - 1e-6) / every_s) * every_s < prediction.stop + step_s - 1e-6
+
+
+def _open(video: Source, fps: float | None, times_s: ArrayLike | None) -> Video:
+    if isinstance(video, str | Path):
+        return open_video(Path(video), scan(Path(video), fps))
+    return ArrayVideo(video, fps, times_s)
+
+
+def _answers(stepper: Stepper, reader: Video, origin_s: float) -> Iterator[Prediction]:
+    def time_of(frame: int) -> float:
+        return float(reader.timeline.times_s[frame])
+
+    with closing(
+        blocks(stepper.one_pass, ticks.from_origin(reader.timeline, origin_s), lambda: reader)
+    ) as coming:
+        for block in coming:
+            stepper.one_pass.push(block)
+            yield from stepper.answers(time_of)
+    yield from stepper.answers(time_of)

@@ -1,6 +1,7 @@
 """The parameters for a source of data and a set of models, and writing them into `params.yaml`."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,7 @@ def for_switch(current: Values, source: Source | None, models: str | None, proje
     }
 
 
-def rewritten(text: str, values: Values) -> str:
+def rewritten(text: str, values: Values, remove: Iterable[tuple[str, str]] = ()) -> str:
     """The text of a `params.yaml` with these values, and with its comments and layout as they were."""
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
@@ -87,6 +88,8 @@ def rewritten(text: str, values: Values) -> str:
             value = yaml.seq(value)
             value.fa.set_flow_style()
         document.setdefault(section, {})[key] = value
+    for section, key in remove:
+        document.get(section, {}).pop(key, None)
     out = io.StringIO()
     yaml.dump(document, out)
     return out.getvalue()

@@ -1,19 +1,15 @@
-"""Train over folds and rounds, score each fold's test side, and choose the model to keep."""
+"""Train over folds and rounds, score each fold's test split, and choose the model to keep."""
 
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch.nn.functional import pad
-from tqdm import tqdm
 
-from weakant import processes
 from weakant.datasets import folds, task
 from weakant.datasets.records import Dataset, actions_of
 from weakant.datasets.task import TOP
-from weakant.machine import cores, keep_freed_memory
 from weakant.model.layers import Features
 from weakant.model.predictor import Predictor
 from weakant.params import Params
@@ -44,23 +40,18 @@ class CrossValidation:
         features: Features,
         row_of: Mapping[tuple[str, Window], int],
         device: torch.device,
+        *,
+        left_out: Collection[int] = (),
     ) -> None:
         self.params, self.segments, self.features, self.device = (params, dataset.segments, features, device)
         length = params.model.length
         self.actions = actions_of(self.segments)
-        self.seen = task.observe(self.segments, params.task, history=length - 1)
+        self.seen = task.observe(self.segments, params.task, history=length - 1, left_out=left_out)
         self.examples = Examples.of(self.seen, self.segments, row_of, length)
-        self.slid = task.slide(self.segments, params.task, params.timeline)
-        self.sliding = Examples.of(self.slid, self.segments, row_of)
         self.folds = folds.make_folds(dataset, self.seen)
 
-    def run_all(self) -> list[Run]:
-        """Every round of every fold. Each is seeded by itself, so their order changes nothing."""
-        jobs = [(f, r) for r in range(self.params.train.rounds) for f in range(len(self.folds))]
-        return list(tqdm(_spread(self, jobs), "train", len(jobs), unit="run", disable=None))
-
     def run(self, fold: int, round: int) -> Run:
-        samples, train = self._side(self.folds[fold].train)
+        samples, train = self._samples_of(self.folds[fold].train)
         seed = int(np.random.SeedSequence([self.params.train.seed, fold, round]).generate_state(1)[0])
         held_out = folds.hold_out(self.segments, samples, self.params.train.holdout, seed)
         predictor, curves = fit(
@@ -81,14 +72,14 @@ class CrossValidation:
         That one has nothing to stop on, so it takes the folds' median epochs and temperature.
         """
         if runs[0].state is not None:
-            side = self.folds[0].train
+            split = self.folds[0].train
             sizes = {name: x.shape[-1] for name, x in self.features.items()}
             predictor = Predictor(self.params, [self.actions[n] for n in runs[0].classes], sizes)
             predictor.load_state_dict({name: torch.tensor(x) for name, x in runs[0].state.items()})
             predictor.to(self.device).eval()
         else:
-            side = np.arange(len(self.seen))
-            samples, train = self._side(side)
+            split = np.arange(len(self.seen))
+            samples, train = self._samples_of(split)
             epochs = np.median([[best_epoch(curve) for curve in run.curves] for run in runs], axis=0)
             predictor, _ = fit(
                 self.params,
@@ -101,31 +92,34 @@ class CrossValidation:
                 epochs=np.ceil(epochs).astype(int).tolist(),
             )
             predictor.temperature.copy_(torch.tensor(np.median([run.temperature for run in runs], 0)))
-        untouched = [self.seen[i] for i in np.setdiff1d(np.arange(len(self.seen)), side)]
-        usable = np.isin([o.segment for o in self.slid], side) & folds.apart(
-            self.segments, self.slid, untouched
-        )
         torch.manual_seed(self.params.train.seed)
-        self._fit_readout(predictor, self.examples[side], self.sliding[usable])
+        self._fit_readout(predictor, self.examples[split])
         return predictor
 
-    def _fit_readout(self, predictor: Predictor, whole: Examples, sliding: Examples) -> None:
-        """Learn from windows that end with their action (`whole`) and from those that end anywhere.
+    def predictions(self, runs: list[Run]) -> dict[str, np.ndarray]:
+        """Arrays over the test samples of one fold after another; those by head are [rounds, N, 5]."""
+        rounds = [[run for run in runs if run.round == r] for r in range(self.params.train.rounds)]
+        arrays = {}
+        for head in runs[0].top:
+            for place, name in enumerate([head, f"{head}_probability"]):
+                arrays[name] = np.array([np.concatenate([run.top[head][place] for run in r]) for r in rounds])
+        explanations = [run.explanation for run in rounds[0] if run.explanation]
+        attention, likeness = (np.concatenate(column) for column in zip(*explanations, strict=True))
+        return arrays | {"attention": attention, "likeness": likeness[np.isfinite(likeness)]}
 
-        The former always end just as the wait runs out, so they teach it only if nothing else can.
-        """
-        whole = whole[whole.rows[:, -1] >= 0]
-        timed = np.isfinite(sliding.wait_s).any()
-        wait_s = np.concatenate([whole.wait_s * (np.nan if timed else 1), sliding.wait_s])
-        inputs = predictor.describe(self.features, np.concatenate([whole.rows[:, -1], sliding.rows[:, -1]]))
-        current = predictor.numbers_of(self.actions)[[*whole.current, *sliding.current]]
-        predictor.readout.fit(inputs, *(torch.as_tensor(x, device=self.device) for x in (current, wait_s)))
+    def _fit_readout(self, predictor: Predictor, examples: Examples) -> None:
+        examples = examples[examples.rows[:, -1] >= 0]
+        inputs = predictor.describe(self.features, examples.rows[:, -1])
+        current = predictor.numbers_of(self.actions)[examples.current]
+        predictor.readout.fit(
+            inputs, *(torch.as_tensor(x, device=self.device) for x in (current, examples.wait_s))
+        )
 
-    def _side(self, side: np.ndarray) -> tuple[np.ndarray, Examples]:
-        """A training side's samples, whose history does not reach outside it either."""
-        samples = side[self.examples.action[side] >= 0]
+    def _samples_of(self, split: np.ndarray) -> tuple[np.ndarray, Examples]:
+        """A training split's samples, whose history does not reach outside it either."""
+        samples = split[self.examples.action[split] >= 0]
         train = self.examples[samples]
-        inside = np.isin(train.rows, self.examples.rows[side, -1])
+        inside = np.isin(train.rows, self.examples.rows[split, -1])
         return samples, replace(train, rows=np.where(inside, train.rows, -1))
 
 
@@ -134,28 +128,3 @@ def _top(probabilities: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     best, classes = probabilities.topk(min(TOP, probabilities.shape[1]))
     missing = 0, TOP - best.shape[1]
     return pad(classes, missing, value=-1).cpu().numpy(), pad(best, missing).cpu().numpy()
-
-
-_forked: CrossValidation  # what the worker processes inherit, mapped features and all
-
-
-def _prepare(_: int) -> None:
-    torch.set_num_threads(1)
-    keep_freed_memory()
-
-
-def _run_forked(job: tuple[int, int]) -> Run:
-    return _forked.run(*job)
-
-
-def _spread(study: CrossValidation, jobs: list[tuple[int, int]]) -> Iterator[Run]:
-    """These small models keep one core busy far better than several, so each run gets its own."""
-    workers = study.params.runtime.workers
-    workers = min(workers if isinstance(workers, int) else cores(), len(jobs))
-    if study.device.type != "cpu" or sys.platform != "linux" or workers == 1:
-        yield from (study.run(*job) for job in jobs)
-        return
-    global _forked
-    _forked = study
-    with processes.pool(workers, "fork", _prepare) as pool:
-        yield from pool.map(_run_forked, jobs)
