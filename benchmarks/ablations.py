@@ -1,4 +1,4 @@
-"""What each part of the model adds, on a project that `dvc repro` has run in.
+"""What each part of the paper's model adds, on a project with `model.sequence: none` after `dvc repro`.
 
 python -m benchmarks.ablations PROJECT
 """
@@ -14,6 +14,7 @@ from weakant import params
 from weakant.evaluation import metrics
 from weakant.pipeline import train
 from weakant.pipeline.project import Project
+from weakant.training.rounds import run_all
 
 VARIANTS: dict[str, Changes] = {
     "full model": {},
@@ -40,7 +41,7 @@ def top1(project: Project, changes: Changes, shuffle: int | None = None) -> floa
     if shuffle is not None:
         targets = study.examples.action
         targets[targets >= 0] = np.random.default_rng(shuffle).permutation(targets[targets >= 0])
-    found = train.predictions(study, study.run_all())
+    found = study.predictions(run_all(study))
     return metrics.score(truth, "action", found["action"], found["action_probability"])["top1"]
 
 

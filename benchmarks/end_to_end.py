@@ -13,13 +13,13 @@ import numpy as np
 from benchmarks import usual
 from benchmarks.timing import Row, cosine, timed
 from benchmarks.weights import Weights
-from tests.support.projects import keys
+from tests.support.projects import PAPER, keys
 from weakant import params
 from weakant.features import proposals
 from weakant.features.artifacts import read_features
+from weakant.features.registry import FEATURES
 from weakant.pipeline import driver, ingest, plan
 from weakant.pipeline.project import Project
-from weakant.pipeline.recipes import ARTIFACTS
 from weakant.scaffold import presets
 from weakant.video.source import open_video, scan
 from weakant.video.timeline import Window
@@ -82,8 +82,7 @@ def _usual(path: Path, i3d, detect, resnet) -> list[np.ndarray]:
 
 def _ours(video: Path, weights: Weights, cache: dict) -> np.ndarray:
     values = presets.for_new_project(presets.Source("table"), "paper", Path()) | keys(
-        {"pose.model": "none", "model.branches": ["motion", "appearance"], "timeline.per_segment": 0.0}
-        | cache
+        PAPER | {"pose.model": "none", "model.branches": ["motion", "appearance"]} | cache
     )
     folder = weights.folder / "project"
     extract({video: WINDOWS}, weights, values, folder)
@@ -111,6 +110,6 @@ def extract(
     own = keys({name: str(path) for name, path in own.items()})
     project = Project(folder, folder, params.check(presets.nest(values | source | own)))
     stages = {"ingest": ingest.run, "plan": plan.write}
-    stages |= {name: partial(driver.extract, name=name) for name in ARTIFACTS}
+    stages |= {name: partial(driver.extract, name=name) for name in FEATURES}
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         return {name: timed(partial(run, project), repeats=1)[0] for name, run in stages.items()}

@@ -20,14 +20,11 @@ import psutil
 
 from benchmarks.ablations import open_project
 from tests.support import numbered, projects
-from weakant.backbones.batching import Batching
 from weakant.backbones.roles import Detections
-from weakant.features import crops, detect, flow, i3d
-from weakant.features.artifacts import create_group, write_features
-from weakant.features.job import Job
+from weakant.features import crops, detect, flow, frames, i3d
+from weakant.features.registry import FEATURES
 from weakant.pipeline import driver, ingest, plan, work, workers
 from weakant.pipeline.project import Project
-from weakant.pipeline.recipes import ARTIFACTS
 from weakant.scaffold import create, presets
 
 
@@ -89,7 +86,6 @@ def _epic_sized(folder: Path) -> Project:
     values |= presets.Source("table", folder / "videos", folder / "s.csv").values(folder)
     changes = {
         "cache.P": [1, 3, 5, 7, 9],
-        "timeline.per_segment": 0.0,
         "train.rounds": 2,
         "train.max_epochs": 1,
     }
@@ -99,28 +95,31 @@ def _epic_sized(folder: Path) -> Project:
 
 def _fill_store(project: Project) -> None:
     """Run the stages with stand-ins for flow and the networks, whose features have the paper's sizes."""
-    random = np.random.default_rng(0)
-    noise = random.random((104 * 13 * 7 + 272, 2048)).astype(np.float16)
+    noise = np.random.default_rng(0).random((4096, 2048), np.float32)
     boxes = Detections(np.tile(np.float32([0, 0, 9, 9]), (7, 1)), np.ones(7, np.float32), np.arange(7) == 0)
-    shifts = itertools.count()  # so that DVC's cache finds no two files alike
+    rows = itertools.cycle(noise[:-3])  # so that DVC's cache finds no two files alike
 
-    def rows(job: Job, out: Path, count: int, width: int) -> None:
-        write_features(out, job.recipe, features=noise[next(shifts) % 272 :][:count, :width])
+    def each(value):
+        return lambda _, clips: [value(clip) for clip in clips]
+
+    def crop(clip):
+        return clip[0].values["proposals"], np.array([next(rows) for _ in range(7)], np.float16)
 
     ingest.run(project)
-    plan.run(project)
+    plan.write(project)
     with (
-        patch.object(work, "_network", lambda *_: (None, Batching())),
-        patch.object(flow, "write", lambda job, out, **_: create_group(out, job.recipe)),
-        patch.object(i3d, "write", lambda job, out, **_: rows(job, out, len(job.windows), 1024)),
-        patch.object(detect, "find", lambda network, video, frames, **_: [boxes] * len(frames)),
-        patch.object(
-            crops, "write", lambda job, out, **_: rows(job, out, job.read("proposals")["mask"].sum(), 2048)
-        ),
+        patch.object(work, "_networks", lambda *_: {}),
+        patch.object(frames, "_images", lambda *_: {}),
+        patch.object(flow.Flow, "sample", lambda _, timeline, window: [timeline.span(window)]),
+        patch.object(flow.Flow, "compute", each(lambda _: 0)),
+        patch.object(flow.Flow, "keep", lambda *_: None),
+        patch.object(i3d.I3D, "compute", each(lambda _: (next(rows)[:1024], 1))),
+        patch.object(detect.Detect, "compute", each(lambda _: boxes)),
+        patch.object(crops.Crops, "compute", each(crop)),
         patch.object(workers, "cores", lambda: 1),  # new processes would have no stand-ins
         patch.object(workers, "gpus", lambda: 0),
     ):
-        for name in ARTIFACTS:
+        for name in FEATURES:
             driver.extract(project, name)
 
 
@@ -135,7 +134,7 @@ def extract(folder: Path, clip: Path, lengths: list[int]) -> None:
         (project / "s.csv").write_text("\n".join(["video,start,stop,label", *rows]))
         source = presets.Source("table", project / "videos", project / "s.csv")
         create.new_project(project, presets.for_new_project(source, None, project))
-        seconds, cpu_s, peak, _ = watch(project, "dvc", "repro", "i3d", "crops", "pose_filter")
+        seconds, cpu_s, peak, _ = watch(project, "dvc", "repro", "i3d", "crops", "pose_filter", "scene")
         kept = (
             p for part in ("data", ".weakant", ".dvc") for p in (project / part).rglob("*") if p.is_file()
         )

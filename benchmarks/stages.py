@@ -19,8 +19,8 @@ from weakant.backbones import detr, inception, resnet101, yolo
 from weakant.backbones.backend import Backend
 from weakant.backbones.batching import Batching, apply
 from weakant.backbones.roles import Detections
-from weakant.backbones.use import uses
 from weakant.features import crops, i3d, proposals
+from weakant.features.registry import backbones
 from weakant.kernels import tvl1
 from weakant.machine import cores
 from weakant.threads import in_order
@@ -85,7 +85,7 @@ def motion(data: Path, weights: Weights) -> Iterator[Row]:
     network = inception.load({"weights": weights.i3d("rgb")}, backend, modality="rgb")
     (slow, expected), (fast, found) = in_turn(
         lambda: theirs([clip[:, 16:240, 58:282] for clip in clips], 127.5),
-        lambda: list(i3d.embed(network, clips, (340, 256), crop="center", threads=backend.share_cores())),
+        lambda: list(i3d.embed(network, clips, crop="center", threads=backend.share_cores())),
     )
     count = 64 * len(clips)
     yield Row(
@@ -103,7 +103,8 @@ def appearance(data: Path, weights: Weights) -> Iterator[Row]:
     backend, theirs = Backend.choose(), usual.resnet101(weights.resnet101)
     network = resnet101.load({"weights": weights.resnet101}, backend, size=224)
     (slow, expected), (fast, found) = in_turn(
-        lambda: theirs(nodes), lambda: list(apply(network, crops.cut_all(nodes, 224), _pace(backend, 224)))
+        lambda: theirs(nodes),
+        lambda: list(apply(network, crops.cut_all(nodes, 224), Batching.of(backend, 224))),
     )
     work = "crop, resize and ResNet-101, random weights"
     yield Row(work, "crops", len(nodes) / slow, len(nodes) / fast, cosine(found, expected))
@@ -111,7 +112,7 @@ def appearance(data: Path, weights: Weights) -> Iterator[Row]:
 
 def portable_detector(data: Path, _: Weights) -> Iterator[Row]:
     paths = sorted([*(data / "clips").iterdir(), *(data / "visitors/videos").iterdir()])
-    backend, files = Backend.choose(), uses(params.check())["detect"].choose(Path()).files
+    backend, files = Backend.choose(), backbones(params.check())["detect"].choose(Path()).files
     videos = [open_video(path, scan(path)) for path in paths]
     groups = [
         list(v.read(v.timeline.spaced((0, v.timeline.duration_s), 32), v.timeline.size(long=448)))
@@ -120,7 +121,7 @@ def portable_detector(data: Path, _: Weights) -> Iterator[Row]:
     theirs, network = usual.detr(files["weights"].parent), detr.load(files, backend, size=448, threshold=0.5)
     (slow, expected), (fast, found) = in_turn(
         lambda: [found for frames in groups for found in theirs(frames)],
-        lambda: [found for frames in groups for found in apply(network, frames, _pace(backend, 448))],
+        lambda: [found for frames in groups for found in apply(network, frames, Batching.of(backend, 448))],
         repeats=2,
     )
     sizes = [frame.shape[1::-1] for frames in groups for frame in frames]
@@ -136,7 +137,7 @@ def paper_detector(data: Path, weights: Weights) -> Iterator[Row]:
     network = yolo.load({"weights": weights.yolo}, backend, size=640, threshold=0.25)
     as_bgr = [frame[..., ::-1].copy() for frame in frames]
     (slow, expected), (fast, found) = in_turn(
-        lambda: theirs(as_bgr), lambda: list(apply(network, frames, _pace(backend, 640)))
+        lambda: theirs(as_bgr), lambda: list(apply(network, frames, Batching.of(backend, 640)))
     )
     gap = max(abs(a.confidence[0] - b.confidence[0]) for a, b in zip(found, expected, strict=True))
     check = f"best box's confidence within {gap:.3f}"
@@ -168,10 +169,6 @@ def decoding(data: Path, weights: Weights) -> Iterator[Row]:
         len(found) / fast,
         f"largest difference {gap} of 255",
     )
-
-
-def _pace(backend: Backend, side_px: int) -> Batching:
-    return Batching(backend.batch(side_px), backend.share_cores())
 
 
 def _same(ours: Detections, theirs: Detections, size: tuple[int, int]) -> bool:

@@ -23,6 +23,7 @@ from weakant.model.layers import fc
 from weakant.params import Params
 from weakant.scaffold import presets
 from weakant.training.cross_validation import CrossValidation
+from weakant.training.rounds import run_all
 
 SIZES = {"mpii": (44, 128, 65, 4), "epic55": (272, 104, 2513, 3)}  # videos, segments, classes, epochs
 
@@ -79,7 +80,7 @@ def _study(settings: Params, videos: int, length: int, classes: int) -> CrossVal
 def _ours(study: CrossValidation) -> list:
     torch.set_num_threads(1)
     with torch.enable_grad():
-        return study.run_all()
+        return run_all(study)
 
 
 class Usual(nn.Module):

@@ -101,10 +101,10 @@ def figure(x, height=40):
 
 
 def test_the_person_is_followed_past_a_surer_one_and_is_never_also_an_object():
-    follower, cup = Follower(0.5), (box(90), 0.9, False)
+    follower, cup = Follower(0.5, (220, 60)), (box(90), 0.9, False)
     frames = [
         ([(figure(20), 0.3, True), cup], None),  # too faint to start with
-        ([(figure(20), 0.9, True), (figure(200, 10), 0.95, True), cup], 20),
+        ([(figure(20), 0.9, True), (figure(210, 10), 0.95, True), cup], 20),
         ([(figure(30), 0.6, True), (figure(200), 0.99, True), cup], 30),
         ([(figure(40), 0.2, True), (figure(41), 0.8, False), cup], 41),
         ([(figure(50), 0.9, True), (figure(51), 0.8, False), cup], 50),
@@ -117,8 +117,15 @@ def test_the_person_is_followed_past_a_surer_one_and_is_never_also_an_object():
         assert kept.is_person.sum() == bool(x)
 
 
+def test_a_track_that_began_with_an_onlooker_moves_to_the_person_in_the_middle():
+    follower, onlooker = Follower(0.5, (220, 60)), (figure(15), 0.9, True)
+    follower.follow(0, found(onlooker))
+    chosen = [follower.follow(n / 2, found(onlooker, (figure(110), 0.9, True))).xyxy[0] for n in range(1, 7)]
+    assert [box.tolist() for box in chosen] == [figure(15)] * 3 + [figure(110)] * 3
+
+
 def test_a_track_does_not_settle_on_furniture():
-    follower, chair = Follower(0.5), found((figure(22), 0.9, False))
+    follower, chair = Follower(0.5, (220, 60)), found((figure(22), 0.9, False))
     follower.follow(0, found((figure(20), 0.9, True)))
     assert not [follower.follow(n / 2, chair).is_person.any() for n in range(1, 9)][-1]
 

@@ -26,7 +26,7 @@ class Detect(Extractor):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.view = View(long=self.settings["size"])
-        self._follower = following.Follower(self.settings["threshold"])
+        self._follower = following.Follower(self.settings["threshold"], self.frame_size)
 
     def sample(self, timeline: Timeline, window: Window) -> list[Clip]:
         if self.on_grid:

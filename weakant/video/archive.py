@@ -11,7 +11,6 @@ from weakant.video.images import ImageSequence, decode_image
 from weakant.video.timeline import Timeline
 
 RATE = 60  # every video was resampled to this before its frames were saved
-FLOW_STRIDE, FLOW_SPAN = 2, 3  # flow image n runs from RGB frame 2n to 2n + 3, counting from 0
 FLOW_BOUND_PX = 25  # the motion that 0 and 255 stand for
 _FIRST_REGULAR = 3  # the flow images before this one span other frames
 _MEMBER = re.compile(r"(?:.*?/)??(?:([uv])/)?frame_(\d+)\.jpg")
