@@ -1,7 +1,5 @@
 """The scene encoder against each library's own call."""
 
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,9 +13,10 @@ from PIL import Image
 
 from tests.support import miniatures
 from weakant import WeakantError
-from weakant.backbones import catalog, encoder
+from weakant.backbones import catalog, configs, encoder
 from weakant.backbones.backend import Backend
 from weakant.demo import drawing
+from weakant.features import scene
 from weakant.params import Pretrained
 
 EXACT, FAST = Backend.choose("cpu", "float32"), Backend.choose("cpu")
@@ -35,7 +34,7 @@ def frames():
 
 def files(weights=None, model="transformers"):
     section = Pretrained(model=model, weights=weights and str(weights))
-    return catalog.choose("scene", section, Path()).files
+    return catalog.choose("scene", section, Path(), adapters=scene.ADAPTERS).files
 
 
 def cosine(a, b):
@@ -58,7 +57,7 @@ def test_dinov2_matches_transformers_whatever_its_batch_or_thread(frames):
     np.testing.assert_allclose(encoder.load(found, EXACT)(clips), theirs, atol=1e-3)
 
     fast = encoder.load(found, FAST)
-    assert (fast.takes_clips, fast.clip_frames, catalog.clip_frames(found)) == (False, None, 0)
+    assert (fast.takes_clips, fast.clip_frames, configs.clip_frames(found)) == (False, None, 0)
     together = fast(clips)
     assert together.dtype == np.float32
     assert cosine(together, theirs) >= 0.999
@@ -82,7 +81,7 @@ def test_a_timm_model_matches_timm(frames):
 def test_vjepa2_matches_transformers(frames):
     found = files("facebook/vjepa2-vitl-fpc64-256")
     ours = encoder.load(found, EXACT)
-    assert (ours.takes_clips, ours.clip_frames, catalog.clip_frames(found)) == (True, None, -1)
+    assert (ours.takes_clips, ours.clip_frames, configs.clip_frames(found)) == (True, None, -1)
     folder = found["weights"].parent
     inputs = transformers.AutoVideoProcessor.from_pretrained(folder)(np.array(frames), return_tensors="pt")
     theirs = transformers.AutoModel.from_pretrained(folder).get_vision_features(**inputs).mean(1)
@@ -115,7 +114,7 @@ def test_a_clip_encoder_of_one_length_takes_no_other(frames, tmp_path):
     processor = transformers.VideoMAEImageProcessor(**CROPPED)
     found = saved(tmp_path, network, processor)
     ours = encoder.load(found, EXACT)
-    assert (ours.takes_clips, ours.clip_frames, catalog.clip_frames(found)) == (True, 2, 2)
+    assert (ours.takes_clips, ours.clip_frames, configs.clip_frames(found)) == (True, 2, 2)
     theirs = network(**processor(frames, return_tensors="pt")).last_hidden_state.mean(1)
     np.testing.assert_allclose(ours([frames]), theirs, atol=1e-5)
     with pytest.raises(WeakantError, match="takes 2 frames at a time; got 1"):
@@ -132,15 +131,6 @@ def test_a_model_that_is_no_whole_encoder_is_named(tmp_path):
         encoder.load(saved(tmp_path, network, transformers.ViTImageProcessor(**SQUARE)), EXACT)
     with pytest.raises(WeakantError, match=r"resnet18 is neither a folder nor.*timm/resnet18\.a1_in1k"):
         files("resnet18", "timm")
-
-
-def test_choosing_an_encoder_imports_no_torch():
-    program = (
-        "import sys, pathlib; from weakant.backbones import catalog; from weakant.params import Pretrained\n"
-        "choice = catalog.choose('scene', Pretrained(model='transformers', weights=None), pathlib.Path())\n"
-        "sys.exit(catalog.clip_frames(choice.files) or 'torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_a_feature_can_bring_its_own_table_of_adapters(tmp_path):

@@ -57,6 +57,22 @@ def test_each_feature_has_its_own_clock_on_the_grid(tmp_path, monkeypatch):
     assert spy.seen["flow"][::2] == list(range(49))
 
 
+def test_a_video_encoder_gets_a_clip_of_each_window_and_of_each_tick(tmp_path, monkeypatch):
+    numbered.write(tmp_path / "a.mp4", 40, 25)
+    files, clips = {"video": tmp_path / "a.mp4"}, []
+
+    def encoder(batch):
+        clips.extend([numbered.number_of(frame) for frame in clip] for clip in batch)
+        return np.zeros((len(batch), 2))
+
+    encoder.takes_clips, encoder.clip_frames = True, None
+    extract(tmp_path / "grid", files, GRID, {"scene": encoder}, names=["scene"])
+    assert clips == [[0] * 4, [0, 6, 12, 19], [20, 26, 32, 39]]
+    encoder.clip_frames, params = 3, settings(PAPER | {"scene.model": "transformers"})
+    extract(tmp_path / "windows", files, params, {"scene": encoder}, [(0.4, 1.0)], ["scene"])
+    assert clips[3:] == [[10, 17, 24]]
+
+
 @pytest.mark.parametrize("window", [(0.6, 1.5), (1.0, 1.1), (0.0, 0.8)])
 def test_the_forecaster_sees_only_the_stretch_that_it_is_given(tmp_path, monkeypatch, window):
     numbered.write(tmp_path / "a.mp4", 50, 25)

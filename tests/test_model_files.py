@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 from weakant import WeakantError
 from weakant.backbones import catalog, detr, encoder, hub, inception, mmpose_topdown, resnet101, timm_backbone
 from weakant.backbones.backend import Backend
+from weakant.features import scene
 
 EXACT = Backend.choose("cpu", "float32")
 FRAME = np.random.default_rng(0).integers(0, 255, (64, 64, 3), dtype=np.uint8)
@@ -57,7 +58,7 @@ def edit(path, changes):
 
 
 def test_only_pickled_networks_and_python_configs_run_code():
-    tables = catalog.CATALOG.values()
+    tables = *catalog.CATALOG.values(), scene.ADAPTERS
     running = {name for table in tables for name, adapter in table.items() if adapter.runs_code}
     assert running == {"ultralytics", "mmpose"}
 

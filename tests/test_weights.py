@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from tests.support.projects import settings
 from weakant import WeakantError
 from weakant.backbones import catalog, hub, weights
+from weakant.features import scene
 
 BODY = b"weights " * 1000
 SHA256 = hashlib.sha256(BODY).hexdigest()
@@ -113,7 +114,9 @@ def test_a_pinned_model_is_fetched_at_its_commit_and_not_from_a_cache_that_diffe
 
 
 def test_every_default_model_on_the_hub_is_pinned():
-    adapters = [adapter for table in catalog.CATALOG.values() for adapter in table.values()]
+    adapters = [
+        adapter for table in (*catalog.CATALOG.values(), scene.ADAPTERS) for adapter in table.values()
+    ]
     assert {adapter.default for adapter in adapters if "/" in adapter.default} == set(hub.PINNED)
 
 

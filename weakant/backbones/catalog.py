@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from weakant.backbones.configs import clip_frames as clip_frames
-from weakant.backbones.hub import encoder_files, hub_files
+from weakant.backbones.hub import hub_files
 from weakant.backbones.weights import Download, Files, at_url, in_wheel, present
 from weakant.errors import WeakantError
 from weakant.params import Pose, Pretrained
@@ -109,10 +108,6 @@ CATALOG = {
     "pose": {
         "blazepose": Adapter("blazepose", "full", named(full=_BLAZEPOSE)),
         "mmpose": Adapter("mmpose_topdown", "res50", _mmpose, "mmpose", runs_code=True),
-    },
-    "scene": {
-        "transformers": Adapter("encoder", "facebook/dinov2-small", encoder_files),
-        "timm": Adapter("encoder", "timm/resnet18.a1_in1k", encoder_files),
     },
 }
 

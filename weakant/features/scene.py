@@ -6,10 +6,17 @@ import numpy as np
 
 from weakant.backbones.backbone import Backbone
 from weakant.backbones.batching import Batching, apply
+from weakant.backbones.catalog import Adapter
+from weakant.backbones.hub import encoder_files
 from weakant.features import ticks
 from weakant.features.declaration import Feature, ModelInput
 from weakant.features.extractor import Clip, Extractor, Frame, View
 from weakant.video.timeline import Timeline, Window
+
+ADAPTERS = {  # by `scene.model`. The one adapter reads either library's files
+    "transformers": Adapter("encoder", "facebook/dinov2-small", encoder_files),
+    "timm": Adapter("encoder", "timm/resnet18.a1_in1k", encoder_files),
+}
 
 
 class Scene(Extractor):
@@ -18,8 +25,10 @@ class Scene(Extractor):
     view = View()  # each encoder has its own preprocessing
 
     def sample(self, timeline: Timeline, window: Window) -> list[Clip]:
-        if self.on_grid and not (self.network.takes_clips and ticks.new_frame(timeline, window)):
-            return ticks.new_frame(timeline, window)
+        if self.on_grid:
+            newest = ticks.new_frame(timeline, window)
+            if not (newest and self.network.takes_clips):
+                return newest
         frames = timeline.spaced(window, self.network.clip_frames or self.settings["frames"])
         return [tuple(frames)] if self.network.takes_clips else [(frame,) for frame in frames]
 
@@ -45,7 +54,7 @@ SCENE = Feature(
     settings=lambda params: {"frames": params.scene.frames} if params.scene.model != "none" else None,
     extractor=Scene,
     rate=lambda params: params.scene.rate,
-    backbone=lambda params: Backbone("scene", params.scene, {}),
+    backbone=lambda params: Backbone("scene", params.scene, {}, ADAPTERS),
     model_input=ModelInput("scene"),
     params=("scene.model", "scene.frames"),
 )
