@@ -17,7 +17,7 @@ from weakant.model.layers import Features
 from weakant.model.means import Means, running_means
 from weakant.model.past import Belief, Order
 from weakant.model.reasoner import Reasoner, Situation
-from weakant.model.recogniser import APPEARANCE, CODE, AppearanceBranch, Branch, VectorBranch
+from weakant.model.recogniser import APPEARANCE, AppearanceBranch, Branch, VectorBranch, code_size
 from weakant.params import Params
 
 _VIEW_SPANS = 1.0, 2.5, 8.0  # steps
@@ -76,7 +76,7 @@ class Forecaster(nn.Module):
         self.familiarity = Familiarity(sizes)
         count = len(self.branches)
         self.reasoner = Reasoner(_CURRENT_TRAITS, _NEXT_TRAITS + count, _FACTS + count, params.model.width)
-        codes = nn.init.orthogonal_(torch.empty(classes, CODE))
+        codes = nn.init.orthogonal_(torch.empty(classes, code_size(classes)))
         buffers = {
             "branch_weights": torch.ones(count),
             "bias": torch.zeros(classes + 1),

@@ -17,6 +17,10 @@ _LEAST_HAZARD = 0.1  # divided by the median length: any action may end early
 _compiled = njit(cache=True, fastmath=True, error_model="numpy")
 
 
+def history_size(classes: int) -> int:
+    return 2 * classes if classes <= MOST_REMEMBERED else 0
+
+
 class Belief(NamedTuple):
     """The filter's estimates after each step."""
 
@@ -66,9 +70,7 @@ class Order(nn.Module):
         self.different, states = different, 2 * classes + 1
         self.register_buffer("follows", torch.zeros(classes, classes))
         self.register_buffer("frequency", torch.full((classes,), 1 / classes))
-        self.register_buffer(
-            "history", torch.zeros(2 * classes if classes <= MOST_REMEMBERED else 0, classes)
-        )
+        self.register_buffer("history", torch.zeros(history_size(classes), classes))
         self.register_buffer("pauses", torch.full((classes,), 0.5))
         self.register_buffer("length", torch.full((states,), 2.0))
         self.register_buffer("shape", torch.full((states,), 2.0))

@@ -15,7 +15,7 @@ from weakant.model.layers import WIDTH, Features
 from weakant.params import Graph
 
 APPEARANCE = "nodes", "boxes", "mask"  # the features of that branch; every other is a branch of its own
-CODE = 8  # numbers that stand for the latest action, where it meets the features
+_CODE = 8
 _COMPONENTS, _NODE_COMPONENTS, _CROSSED = 128, 32, 64
 _RANDOM_FEATURES = 512
 _FREQUENCIES = 0.35, 0.6, 1.2  # their spread for the embedding, its quick change and its slow change
@@ -44,6 +44,11 @@ class Components(nn.Module):
         return self.standardise(x) @ self.axes
 
 
+def code_size(classes: int) -> int:
+    """How many numbers stand for the latest action, where it meets the features."""
+    return min(classes, _CODE)
+
+
 def crossed(x: Tensor, code: Tensor) -> Tensor:
     """Every product of a feature and the code, so that a cue can mean something else after each action."""
     return (x[:, :, None] * code[:, None, :]).flatten(1)
@@ -65,7 +70,9 @@ class VectorBranch(nn.Module):
         self.register_buffer("frequencies", torch.randn(3 * size, _RANDOM_FEATURES) * scales)
         self.register_buffer("phases", torch.rand(_RANDOM_FEATURES) * 2 * math.pi)
         self.register_buffer("current_head", torch.zeros(3 * size + _RANDOM_FEATURES + 1, classes + 1))
-        self.register_buffer("cue_head", torch.zeros(2 * size + min(size, _CROSSED) * CODE, classes + 1))
+        self.register_buffer(
+            "cue_head", torch.zeros(2 * size + min(size, _CROSSED) * code_size(classes), classes + 1)
+        )
 
     def embed(self, features: Features) -> Tensor:
         return self.components(features[self.name])
@@ -97,7 +104,7 @@ class GraphNetwork(nn.Module):
         super().__init__()
         self.appearance = Appearance(size, graph)
         self.current = nn.Linear(WIDTH, classes + 1)
-        self.gate, self.cue = nn.Linear(CODE, WIDTH), nn.Linear(WIDTH, classes + 1)
+        self.gate, self.cue = nn.Linear(code_size(classes), WIDTH), nn.Linear(WIDTH, classes + 1)
         for head in self.current, self.cue:
             nn.init.zeros_(head.weight), nn.init.zeros_(head.bias)
         nn.init.normal_(self.gate.weight)

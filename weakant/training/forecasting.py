@@ -112,7 +112,7 @@ class Forecasting:
         self.features, self.steps, self.step_s = features, steps, step_s
         count = len(next(iter(features.values())))
         self.damaged = np.zeros(count, bool) if damaged is None else np.asarray(damaged)
-        self.device = torch.device("cpu")
+        self.device, self.left_out = torch.device("cpu"), left_out
         self.actions = actions_of(self.segments)
         self.seen = task.observe(self.segments, params.task, left_out=left_out)
         self.folds = folds.make_folds(dataset, self.seen)

@@ -14,6 +14,7 @@ from weakant.training.order import Runs
 from weakant.training.stretches import Stretch
 
 CHUNK = 1024  # steps at a time, which bounds the memory that many classes take
+_FEWEST_CHOSEN = 16
 
 
 class Answers(NamedTuple):
@@ -80,14 +81,14 @@ class Lessons:
         return slice(start, start + length)
 
     def some_stretches(self, steps: int) -> list[slice]:
-        """All of them, or a random choice with about this many steps."""
+        """All of them, or else the beginnings of a random choice, with about this many steps."""
+        if len(self) <= steps:
+            return self.stretches
+        longest = steps // min(len(self.stretches), _FEWEST_CHOSEN)
         chosen = [self.stretches[n] for n in self.random.permutation(len(self.stretches))]
+        chosen = [slice(piece.start, min(piece.stop, piece.start + longest)) for piece in chosen]
         starts = np.cumsum([0, *(piece.stop - piece.start for piece in chosen[:-1])])
-        return [
-            slice(piece.start, min(piece.stop, piece.start + steps))
-            for piece, start in zip(chosen, starts, strict=True)
-            if start < steps
-        ]
+        return [piece for piece, start in zip(chosen, starts, strict=True) if start < steps]
 
 
 def _less_if_many(counts: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import torch
 from scipy import optimize, special
 
 from weakant.datasets.grid import Labels
-from weakant.model.past import MOST_REMEMBERED, Order
+from weakant.model.past import Order, history_size
 from weakant.training.stretches import Stretch
 
 _BACK_OFFS = 1024, 64, 16, 8, 4, 2, 1, 0.3  # imagined successors of each action, drawn by frequency
@@ -43,7 +43,7 @@ def _runs(labels: Labels, fold: int, classes: int) -> Runs:
     actions, begun = labels.current[firsts][acting], np.cumsum(acting)
     latest = np.append(-1, actions)[begun]
     history = np.zeros((len(firsts), 0), bool)
-    if classes <= MOST_REMEMBERED:
+    if history_size(classes):
         before = np.append([-1, -1], actions)[:-1, None] == np.arange(classes)
         history = np.hstack([before, np.logical_or.accumulate(before)])[begun]
     state = np.where(acting, latest, classes + np.where(latest >= 0, latest, classes))
@@ -57,7 +57,7 @@ def fit_orders(orders: Sequence[Order], runs: Runs) -> None:
     """Each of `orders` is fitted without the inner fold of its number, and the last with all."""
     classes = len(orders[0].frequency)
     pairs = runs.take(runs.next >= 0)
-    penalty = _choose_penalty(pairs, classes) if classes <= MOST_REMEMBERED else None
+    penalty = _choose_penalty(pairs, classes) if history_size(classes) else None
     for fold, order in enumerate(orders):
         found, own = _lengths(runs.take(runs.fold != fold), classes), pairs.take(pairs.fold != fold)
         if penalty is None:

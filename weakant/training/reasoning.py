@@ -18,9 +18,10 @@ from weakant.training.lessons import Answers, Lessons, chunks
 from weakant.training.solvers import minimise
 
 WHOLE, EXCERPT, CONFUSED = range(3)
-_MOST_STEPS, _MOST_CELLS = 40_000, 12_000_000  # that are kept; a cell is one step of one class
+_MOST_STEPS, _MOST_CELLS = 40_000, 6_000_000  # that are kept; a cell is one step of one class
 _CONFUSION, _MOST_CONFUSED = (0.7, 1.5), 0.8
 _BATCH, _UPDATES_AN_EPOCH, _CHECKED = 256, 4, 2048
+_CHECKED_CELLS = 2_000_000
 _LR_FACTOR, _DECAY, _WORTHWHILE = 20, 0.1, 0.005
 _DIVERGED = 20  # times the loss before training
 _CALIBRATION_PENALTY = 5
@@ -60,7 +61,7 @@ def _confused(model: Forecaster, lessons: Lessons, embeddings: Features, piece: 
 def rehearse(models: Sequence[Forecaster], lessons: Lessons, embeddings: Features) -> Rehearsal:
     """Follow whole stretches, excerpts and confused copies, each with the model that did not learn it."""
     most = min(_MOST_STEPS, _MOST_CELLS // len(models[0].bias))
-    stretches = lessons.some_stretches(2 * most)
+    stretches = lessons.some_stretches(3 * most)
     pieces = [(stretch, WHOLE) for stretch in stretches]
     pieces += [(lessons.excerpt(stretch), EXCERPT) for stretch in stretches * 2]
     pieces += [(stretch, CONFUSED) for stretch in stretches]
@@ -100,7 +101,7 @@ def _losses(model: Forecaster, found: Answer, truth: Answers) -> Tensor:
 def fit_reasoner(model: Forecaster, rehearsal: Rehearsal) -> list[Epoch]:
     """Train all members at once, and keep the epoch in which they did best on their held-out folds."""
     train, reasoner, count = model.params.train, model.reasoner, len(rehearsal.kind)
-    check = rehearsal.take(torch.randperm(count)[:_CHECKED])
+    check = rehearsal.take(torch.randperm(count)[: min(_CHECKED, _CHECKED_CELLS // len(model.bias))])
     optimizer = torch.optim.AdamW(
         reasoner.parameters(), _LR_FACTOR * train.lr, weight_decay=_DECAY, fused=True
     )

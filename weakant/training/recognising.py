@@ -116,9 +116,9 @@ def _fit_vector(
         inputs = branch.cue_inputs(views, targets.code(answers))
         cues.add(fold, inputs, surprise, answers.weight * (answers.next >= 0))
     # A change in a rare action's probability is a larger change in its logit.
-    current_heads = current.solve() / targets.weighted_share.sqrt()
-    next_heads = cues.solve(slice(-1)) * _CUE_GAIN / models[-1].order.frequency.sqrt()
-    cue_heads = torch.cat([next_heads, cues.solve(slice(-1, None)) * _CUE_GAIN], 2)
+    current_heads = current.solve(slice(None))[0] / targets.weighted_share.sqrt()
+    next_heads, wait_heads = cues.solve(slice(-1), slice(-1, None))
+    cue_heads = _CUE_GAIN * torch.cat([next_heads / models[-1].order.frequency.sqrt(), wait_heads], 2)
     for model, current_head, cue_head in zip(models, current_heads, cue_heads, strict=True):
         model.branches[branch.name].current_head.copy_(current_head)  # type: ignore[operator]
         model.branches[branch.name].cue_head.copy_(cue_head)  # type: ignore[operator]

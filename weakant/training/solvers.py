@@ -9,7 +9,7 @@ from torch import Tensor
 
 from weakant.model.reasoner import MEMBERS
 
-_PENALTIES = 256.0, 64.0, 16.0, 4.0, 1.0, 0.25, 0.06
+_PENALTIES = 200.0, 30.0, 5.0, 1.0, 0.2
 _WORTHWHILE = 0.01
 
 
@@ -24,29 +24,35 @@ class Ridge:
         self.gram[fold].addmm_(weighted, x)
         self.moment[fold].addmm_(weighted, y)
 
-    def solve(self, columns: slice = slice(None)) -> Tensor:
-        """Coefficients [MEMBERS + 1, inputs, columns]: without each fold, and last with all.
+    def solve(self, *groups: slice) -> list[Tensor]:
+        """For each group of outputs, [MEMBERS + 1, inputs, outputs]: without each fold, and last with all.
 
-        The penalty is lowered for as long as that predicts the folds clearly better. If not even the
-        largest does better than zeros, the coefficients are zeros.
+        A group's penalty is lowered for as long as that predicts the folds clearly better. If not even
+        the largest does better than zeros, its coefficients are zeros.
         """
-        moment = self.moment[..., columns]
-        gram_of_all, moment_of_all = self.gram.sum(0), moment.sum(0)
-        grams, moments = gram_of_all - self.gram, moment_of_all - moment
+        gram_of_all, moment_of_all = self.gram.sum(0), self.moment.sum(0)
+        grams, moments = gram_of_all - self.gram, moment_of_all - self.moment
         scale = max(1.0, float(gram_of_all.trace()) / 20_000)  # keeps float32 accurate on large datasets
-        best, least, chosen = torch.zeros_like(moment), 0.0, None
+        best = torch.zeros(MEMBERS + 1, *moment_of_all.shape)
+        least, chosen = dict.fromkeys(range(len(groups)), 0.0), {}
         for penalty in _PENALTIES:
             found = _solve(grams, moments, penalty * scale)
-            error = float((found * (self.gram @ found - 2 * moment)).sum())  # less that of zeros
-            if not error < least * (1 + _WORTHWHILE):
+            errors = (found * (self.gram @ found - 2 * self.moment)).sum((0, 1))  # less those of zeros
+            now = {n: float(errors[groups[n]].sum()) for n in least}
+            least = {n: error for n, error in now.items() if error < least[n] * (1 + _WORTHWHILE)}
+            if not least:
                 break
-            best, least, chosen = found, error, penalty * scale
-        whole = best[0] if chosen is None else _solve(gram_of_all, moment_of_all, chosen)
-        return torch.cat([best, whole[None]])
+            for n in least:
+                best[:-1, :, groups[n]], chosen[n] = found[..., groups[n]], penalty * scale
+        for n, penalty in chosen.items():
+            best[-1, :, groups[n]] = _solve(gram_of_all, moment_of_all[:, groups[n]], penalty)
+        return [best[..., group] for group in groups]
 
 
 def _solve(gram: Tensor, moment: Tensor, penalty: float) -> Tensor:
-    return torch.cholesky_solve(moment, torch.linalg.cholesky(gram + penalty * torch.eye(gram.shape[-1])))
+    lower = torch.linalg.cholesky(gram + penalty * torch.eye(gram.shape[-1]))
+    halfway = torch.linalg.solve_triangular(lower, moment, upper=False)
+    return torch.linalg.solve_triangular(lower.mT, halfway, upper=True)
 
 
 def minimise(loss: Callable[[Tensor], Tensor], size: int, not_negative: int = 0) -> Tensor:
