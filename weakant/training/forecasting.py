@@ -30,6 +30,7 @@ def fit(
     features: Features,
     actions: Sequence[Action],
     stretches: Sequence[Stretch],
+    read: np.ndarray,
     step_s: float,
     seed: int,
 ) -> tuple[Forecaster, list[Epoch]]:
@@ -49,7 +50,7 @@ def fit(
         for s in stretches
     ]
     runs = Runs.of(stretches, len(known))
-    lessons = Lessons.of(features, stretches, runs, seed)
+    lessons = Lessons.of(features, stretches, runs, read, seed)
     sizes = {name: x.shape[-1] for name, x in features.items()}
     model = Forecaster(params, [actions[n] for n in known], sizes, step_s)
     _count(model, lessons)
@@ -140,7 +141,8 @@ class Forecasting:
 
     def fit(self, train: np.ndarray, seed: int) -> tuple[Forecaster, list[Epoch]]:
         stretches = training_stretches(self.grid, self.steps, self.damaged, train)
-        return fit(self.params, self.features, self.actions, stretches, self.step_s, seed)
+        read = np.array([self.row_of(self.seen[i]) for i in train])
+        return fit(self.params, self.features, self.actions, stretches, read, self.step_s, seed)
 
     def row_of(self, sample: task.Observation) -> int:
         """The last step that ends at or before the end of a sample's window, or -1."""

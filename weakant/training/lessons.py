@@ -15,6 +15,7 @@ from weakant.training.stretches import Stretch
 
 CHUNK = 1024  # steps at a time, which bounds the memory that many classes take
 _FEWEST_CHOSEN = 16
+_READ_SHARE, _MOST_EMPHASIS = 0.4, 20
 
 
 class Answers(NamedTuple):
@@ -44,25 +45,27 @@ class Lessons:
     random: np.random.Generator
 
     @classmethod
-    def of(cls, features: Features, stretches: Sequence[Stretch], runs: Runs, seed: int) -> "Lessons":
+    def of(cls, features: Features, stretches: Sequence[Stretch], runs: Runs, read: np.ndarray, seed: int) -> "Lessons":
         labels = Labels.join([stretch.labels for stretch in stretches])
         lengths = [len(stretch) for stretch in stretches]
         run = runs.take(np.repeat(np.arange(len(runs.steps)), runs.steps))  # of each step
+        rows = np.concatenate([stretch.rows for stretch in stretches])
+        is_read = np.isin(rows, read)
+        emphasis = is_read / max(is_read.mean(), 1 / _MOST_EMPHASIS)
         columns = (
             labels.current,
             run.latest,
             run.history,
             labels.next,
             labels.wait_s.astype(np.float32),
-            _less_if_many(run.steps),
+            ((1 - _READ_SHARE) * _less_if_many(run.steps) + _READ_SHARE * emphasis).astype(np.float32),
             _less_if_many(np.bincount(labels.current)[labels.current]),
             run.fold,
         )
-        rows = torch.cat([torch.arange(stretch.rows.start, stretch.rows.stop) for stretch in stretches])
         stops = np.cumsum(lengths).tolist()
         slices = [slice(stop - length, stop) for stop, length in zip(stops, lengths, strict=True)]
         answers = Answers(*map(torch.from_numpy, columns))
-        return cls(features, rows, answers, slices, np.random.default_rng(seed))
+        return cls(features, torch.from_numpy(rows), answers, slices, np.random.default_rng(seed))
 
     def __len__(self) -> int:
         return len(self.rows)
