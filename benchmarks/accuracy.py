@@ -133,6 +133,7 @@ def lines(name: str, studies: Sequence[Forecasting], *, parts: bool) -> Iterator
     branches: dict[str, Sequence[str]] = {key: [key] for key in studies[0].features if key not in APPEARANCE}
     if "nodes" in studies[0].features:
         branches["appearance"] = APPEARANCE
+    variants: list[tuple[str, Callable[[], AbstractContextManager], Sequence[str]]]
     variants = [(branch, nullcontext, keys) for branch, keys in branches.items() if len(branches) > 1]
     for part, removed, without in [*variants, *((part, removed, ()) for part, removed in PARTS.items())]:
         with removed():

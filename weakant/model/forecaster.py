@@ -25,7 +25,7 @@ _RECENT_SPANS = 1.0, 4.0  # mean lengths of an action
 # Errors last for several steps, so a step's evidence is raised to a power below 1. One filter follows a
 # good recogniser quickly, and the other withstands a poor one.
 _TRUSTS = {"quick": (6.0, 1.0), "steady": (2.0, 0.4)}  # the powers' sum over an action, and the largest
-_CURRENT_TRAITS, _NEXT_TRAITS, _FACTS, _SURENESS = 4, 8, 17, 4  # in `_situation`, without the branches'
+_CURRENT_TRAITS, _NEXT_TRAITS, _FACTS, _SURENESS = 4, 9, 17, 4  # in `_situation`, without the branches'
 _FLOOR = 0.02
 _RULED_OUT, _CLEARLY = -1e4, 0.75
 
@@ -140,7 +140,8 @@ class Forecaster(nn.Module):
         current_traits += [glimpse, self.time_share.log().expand(count, -1) / 2]
 
         recent = state.running_means("doing", quick.doing, spans).add(1e-3).sqrt()
-        next_traits = [(belief.next + 1e-2 * order.frequency).log() for belief in beliefs]
+        chances = [*(belief.next for belief in beliefs), quick.next_if_doing]
+        next_traits = [(x + 1e-2 * order.frequency).log() for x in chances]
         next_traits += [order.frequency.log().expand(count, -1) / 2, glimpse[:, :-1]]
         next_traits += [2 * quick.doing, 2 * quick.pausing[:, :-1], *(2 * recent).unbind(1)]
 

@@ -27,6 +27,7 @@ class Belief(NamedTuple):
     doing: Tensor  # [S, C]
     pausing: Tensor  # [S, C + 1]: after each action, and last after none
     next: Tensor  # [S, C]: from the order of the actions alone
+    next_if_doing: Tensor  # [S, C]: the same, if an action is under way
     times: Tensor  # [S, 3], as log steps: spent in the action, spent in the pause, and left until the next
 
     @property
@@ -125,7 +126,7 @@ class Order(nn.Module):
 def _filter(likelihood: np.ndarray, state: np.ndarray, tables: _Tables) -> tuple[np.ndarray, ...]:
     steps, n = len(likelihood), len(tables.frequency)
     beliefs, following = np.empty((steps, 2 * n + 1), np.float32), np.empty((steps, n), np.float32)
-    times = np.empty((steps, 3), np.float32)
+    if_doing, times = np.empty((steps, n), np.float32), np.empty((steps, 3), np.float32)
     chances = _pair_chances(state, tables)
     for s in range(steps):
         _advance(state, chances, tables)
@@ -138,9 +139,10 @@ def _filter(likelihood: np.ndarray, state: np.ndarray, tables: _Tables) -> tuple
                 state[i, k] *= factor
             beliefs[s, i] = state[i, 0]
         chances = _pair_chances(state, tables)
-        following[s] = _following(state, chances, tables)
+        after_action, after_pause = _following(state, chances, tables)
+        following[s], if_doing[s] = after_action + after_pause, after_action / (after_action.sum() + 1e-300)
         times[s] = _times(state, tables)
-    return beliefs, following, times
+    return beliefs, following, if_doing, times
 
 
 @_compiled
@@ -203,9 +205,11 @@ def _advance(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> None:
 
 
 @_compiled
-def _following(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> np.ndarray:
+def _following(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> tuple[np.ndarray, np.ndarray]:
+    """The chance [C] of each next action with an action under way, and with a pause."""
     n = len(tables.frequency)
-    found, spread = np.zeros(n), state[2 * n, 0]
+    after_action, after_pause = np.zeros(n), np.zeros(n)
+    action_rest, pause_rest = 0.0, state[2 * n, 0]
     for c in range(n):
         repeat = 0.0  # the chance that c follows itself, where that does not count while it is under way
         if tables.different:
@@ -213,12 +217,15 @@ def _following(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> np.nd
             for pair in range(tables.firsts[c], tables.firsts[c + 1]):
                 if tables.after[pair] == c:
                     repeat += chances[pair]
-        doing = state[c, 0] / max(1 - repeat, 1e-9)
-        found[c] -= doing * repeat
-        spread += (doing + state[n + c, 0]) * tables.rest[c]
+        doing, pausing = state[c, 0] / max(1 - repeat, 1e-9), state[n + c, 0]
+        after_action[c] -= doing * repeat
+        action_rest += doing * tables.rest[c]
+        pause_rest += pausing * tables.rest[c]
         for pair in range(tables.firsts[c], tables.firsts[c + 1]):
-            found[tables.after[pair]] += (doing + state[n + c, 0]) * chances[pair]
-    return np.maximum(found + spread * tables.frequency, 0)
+            after_action[tables.after[pair]] += doing * chances[pair]
+            after_pause[tables.after[pair]] += pausing * chances[pair]
+    after_action = np.maximum(after_action + action_rest * tables.frequency, 0)
+    return after_action, after_pause + pause_rest * tables.frequency
 
 
 @_compiled

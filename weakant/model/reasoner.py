@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 MEMBERS = 4
-_GATE_SCALE = 0.1
+_GATE_SCALE, _WAIT_SCALE = 0.1, 0.3
 
 
 class Situation(NamedTuple):
@@ -53,19 +53,21 @@ class Reasoner(nn.Module):
 
     def __init__(self, current_traits: int, next_traits: int, facts: int, width: int) -> None:
         super().__init__()
-        self.sizes = [current_traits, next_traits, 1]
+        self.sizes = [current_traits, next_traits]
         self.hidden, self.gates = Layer(facts, width, facts**-0.5), Layer(width, sum(self.sizes))
+        self.wait = nn.Sequential(Layer(facts, width, facts**-0.5), nn.ReLU(), Layer(width, 1))
         self.usual = nn.Parameter(torch.zeros(MEMBERS, 1, sum(self.sizes)))
         self.register_buffer("median_wait_s", torch.zeros(()))
         self.register_buffer("wait_scale_s", torch.ones(()))
 
     def forward(self, situation: Situation) -> Answer:
         outputs = self.usual + _GATE_SCALE * self.gates(self.hidden(situation.facts).relu())
-        current, following, wait = outputs.split(self.sizes, 2)
+        current, following = outputs.split(self.sizes, 2)
+        wait = _WAIT_SCALE * self.wait(situation.facts)[..., 0]
         return Answer(
             _weighted(situation.current_traits, current),
             _weighted(situation.next_traits, following),
-            self.median_wait_s + 3 * wait[..., 0] * self.wait_scale_s,
+            self.median_wait_s + wait * self.wait_scale_s,
         )
 
 

@@ -34,7 +34,10 @@ def fit(
     step_s: float,
     seed: int,
 ) -> tuple[Forecaster, list[Epoch]]:
-    """A forecaster of the actions that occur in `stretches`, and the learning curve of its next action."""
+    """A forecaster of the actions that occur in `stretches`, and the learning curve of its reasoner.
+
+    `read` holds the rows at which the task's training samples are read.
+    """
     if not any((stretch.labels.next >= 0).any() for stretch in stretches):
         raise WeakantError(
             "no step of the training split has a next action; "
@@ -84,7 +87,7 @@ class Run:
 
     fold: int
     round: int
-    curves: list[list[Epoch]]  # one, of the next action
+    curves: list[list[Epoch]]  # one, of the reasoner
     top: dict[str, tuple[np.ndarray, np.ndarray]]  # by head: classes and probabilities, [N, TOP]
     timeline: dict[str, np.ndarray]  # for every step of the videos that the fold tests
     explanation: tuple[np.ndarray, np.ndarray] | None  # in the first round

@@ -15,7 +15,7 @@ from weakant.training.stretches import Stretch
 
 CHUNK = 1024  # steps at a time, which bounds the memory that many classes take
 _FEWEST_CHOSEN = 16
-_READ_SHARE, _MOST_EMPHASIS = 0.4, 20
+_MOST_EMPHASIS = 20
 
 
 class Answers(NamedTuple):
@@ -27,6 +27,7 @@ class Answers(NamedTuple):
     next: Tensor
     wait_s: Tensor
     weight: Tensor  # less for each step of a long action or pause, with a mean of 1
+    emphasis: Tensor  # 0 except where a sample of the task is read, with a mean of at most 1
     class_weight: Tensor  # less for each step of a common current action, with a mean of 1
     fold: Tensor
 
@@ -45,20 +46,22 @@ class Lessons:
     random: np.random.Generator
 
     @classmethod
-    def of(cls, features: Features, stretches: Sequence[Stretch], runs: Runs, read: np.ndarray, seed: int) -> "Lessons":
+    def of(
+        cls, features: Features, stretches: Sequence[Stretch], runs: Runs, read: np.ndarray, seed: int
+    ) -> "Lessons":
         labels = Labels.join([stretch.labels for stretch in stretches])
         lengths = [len(stretch) for stretch in stretches]
         run = runs.take(np.repeat(np.arange(len(runs.steps)), runs.steps))  # of each step
         rows = np.concatenate([stretch.rows for stretch in stretches])
         is_read = np.isin(rows, read)
-        emphasis = is_read / max(is_read.mean(), 1 / _MOST_EMPHASIS)
         columns = (
             labels.current,
             run.latest,
             run.history,
             labels.next,
             labels.wait_s.astype(np.float32),
-            ((1 - _READ_SHARE) * _less_if_many(run.steps) + _READ_SHARE * emphasis).astype(np.float32),
+            _less_if_many(run.steps),
+            (is_read / max(is_read.mean(), 1 / _MOST_EMPHASIS)).astype(np.float32),
             _less_if_many(np.bincount(labels.current)[labels.current]),
             run.fold,
         )

@@ -23,6 +23,7 @@ _CONFUSION, _MOST_CONFUSED = (0.7, 1.5), 0.8
 _BATCH, _UPDATES_AN_EPOCH, _CHECKED = 256, 4, 2048
 _CHECKED_CELLS = 2_000_000
 _LR_FACTOR, _DECAY, _WORTHWHILE = 20, 0.1, 0.005
+_LR_HALVED_AFTER = 10  # epochs
 _DIVERGED = 20  # times the loss before training
 _CALIBRATION_PENALTY = 5
 
@@ -93,7 +94,7 @@ def _losses(model: Forecaster, found: Answer, truth: Answers) -> Tensor:
     def surprise(logits: Tensor, classes: Tensor) -> Tensor:
         return -logits.log_softmax(-1)[..., torch.arange(len(classes)), classes]
 
-    ahead = surprise(found.next, truth.next) * truth.weight
+    ahead = surprise(found.next, truth.next) * (truth.weight + truth.emphasis) / 2
     ahead = ahead + (found.wait_s - truth.wait_s.nan_to_num()).abs() / model.reasoner.wait_scale_s
     return surprise(found.current, truth.current) * truth.class_weight + ahead * (truth.next >= 0)
 
@@ -110,6 +111,7 @@ def fit_reasoner(model: Forecaster, rehearsal: Rehearsal) -> list[Epoch]:
     curve: list[Epoch] = []
     while len(curve) < train.max_epochs and len(curve) - best_epoch < train.patience:
         total = 0.0
+        optimizer.param_groups[0]["lr"] = _LR_FACTOR * train.lr / (1 + len(curve) / _LR_HALVED_AFTER)
         for _ in range(_UPDATES_AN_EPOCH):
             batch = rehearsal.take(torch.randint(count, (_BATCH,)))
             learns = batch.answers.fold != torch.arange(MEMBERS)[:, None]
