@@ -13,6 +13,7 @@ import numpy as np
 from weakant.datasets import folds, task
 from weakant.datasets.records import Dataset, actions_of, classes_of
 from weakant.evaluation import baselines
+from weakant.evaluation.intervals import Units
 from weakant.params import Task
 
 SAMPLE_COLUMNS = "video", "start", "stop", "label", "next_label"
@@ -44,6 +45,15 @@ class Truth:
         return self.fold if self.dataset.splits else np.zeros_like(self.fold)
 
     @cached_property
+    def units(self) -> Units:
+        return Units.of(*self.origins(self.samples), self.pool)
+
+    def origins(self, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The video and the subject of each of these segments."""
+        names = np.array([(segment.video, segment.subject) for segment in self.dataset.segments])
+        return names[segments, 0], names[segments, 1]
+
+    @cached_property
     def labels(self) -> list[str]:
         return [action.label for action in actions_of(self.dataset.segments)]
 
@@ -58,7 +68,11 @@ class Truth:
         return self.classes[head][[self.seen[i].target for i in self.samples]]
 
     def baseline_guesses(self, head: str = "action") -> dict[str, np.ndarray]:
-        return baselines.predict(self.classes[head], self.seen, self.folds)
+        return self._baseline_guesses[head]
+
+    @cached_property
+    def _baseline_guesses(self) -> dict[str, dict[str, np.ndarray]]:
+        return {head: baselines.predict(each, self.seen, self.folds) for head, each in self.classes.items()}
 
 
 def hits(top: np.ndarray, answers: np.ndarray, k: int) -> np.ndarray:
@@ -96,7 +110,9 @@ def score(truth: Truth, head: str, top: np.ndarray, probability: np.ndarray) -> 
         if chosen.any():
             recall = mean_recall(right[5][:, chosen], answers[chosen], truth.pool[chosen])
             scores[f"mean_top5_recall_{name}"] = recall
-    rounded = {name: round(float(value), 2) for name, value in scores.items()}
+    rounded: dict[str, Any] = {name: round(float(value), 2) for name, value in scores.items()}
+    for k in right:
+        rounded |= truth.units.score(right[k].mean(0)).bounds(f"top{k}")
     return rounded | {"folds_averaged": len(np.unique(truth.pool))}
 
 

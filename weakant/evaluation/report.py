@@ -1,89 +1,77 @@
 """One self-contained HTML page of the results. Every label and file name is escaped."""
 
-import base64
-import io
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
-from PIL import Image
 
-from weakant.evaluation import drawing
-from weakant.evaluation.metrics import SAMPLE_COLUMNS, Truth, hits
-
-Pictures = Callable[[int], list[tuple[np.ndarray, drawing.Overlay]]]  # by test sample
-_EXAMPLES, _CONFUSIONS, _OPEN_CLASSES = 4, 10, 20
+from weakant.evaluation import breakdowns, drawing, examples, strips
+from weakant.evaluation.metrics import Truth
+from weakant.evaluation.moments import Moments
+from weakant.evaluation.verdict import shows_top5, with_interval
 
 
 def render(
     truth: Truth,
-    predictions: dict[str, np.ndarray],
-    metrics: dict[str, Any],
-    pictures: Pictures,
-    cautions: list[str],
+    predictions: Mapping[str, np.ndarray],
+    metrics: Mapping[str, Any],
+    moments: Moments,
+    curves: np.ndarray,
+    pictures: examples.Pictures,
+    *,
+    verdict: str,
+    steps: Sequence[str],
+    cautions: Sequence[str],
 ) -> str:
-    labels, answers, top = truth.labels, truth.answers(), predictions["action"]
-    right = hits(top, answers, 1)
-    counts = np.bincount(answers)
-    recalls = [np.bincount(answers, hits(top, answers, k).mean(0)) / counts.clip(1) for k in (1, 5)]
-    classes = [
-        {"label": labels[c], "count": counts[c], "top1": 100 * recalls[0][c], "top5": 100 * recalls[1][c]}
-        for c in np.argsort(-counts, kind="stable")
-        if counts[c]
-    ]
-    wrong = Counter(zip(np.broadcast_to(answers, right.shape)[~right], top[..., 0][~right], strict=True))
-    confusions = [
-        {
-            "truth": labels[a],
-            "guess": labels[b],
-            "count": n / len(top),
-            "share": 100 * n / len(top) / counts[a],
-        }
-        for (a, b), n in wrong.most_common(_CONFUSIONS)
-    ]
-    examples = {
-        name: [_example(truth, predictions, n, pictures) for n in _varied(np.flatnonzero(chosen), answers)]
-        for name, chosen in (("Right", right[0]), ("Wrong", ~right[0]))
-    }
+    """`curves` is float64[epochs, 3]: the training loss, the held-out loss and the held-out top-1."""
+    top, probability = predictions["action"], predictions["action_probability"][0]
+    chosen = examples.choose(truth.answers(), top[0], probability)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     page = environment.from_string(Path(__file__).with_name("report.html.j2").read_text("utf-8"))
     return page.render(
         metrics=metrics,
+        verdict=verdict,
+        steps=steps,
         cautions=cautions,
-        heads=[head for head in ("action", "verb", "noun") if head in metrics],
+        heads=list(truth.classes),
         folds=len(truth.folds),
         rounds=len(top),
-        classes=classes,
-        open_classes=_OPEN_CLASSES,
-        confusions=confusions,
-        examples=examples,
+        units=truth.units,
+        top5=shows_top5(truth),
+        with_interval=with_interval,
+        classes=breakdowns.by_class(truth, top),
+        confusions=breakdowns.confusions(truth, top),
+        videos=breakdowns.by_video(truth, top),
+        waits=breakdowns.by_wait(moments),
+        strips=strips.of(moments, truth.labels),
+        most_strips=strips.MOST,
+        legend=strips.shared_legend(truth.labels),
+        charts={
+            "Loss": _chart({"training": curves[:, 0], "held out": curves[:, 1]}),
+            "Top-1": _chart({"held out": curves[:, 2]}),
+        },
+        epochs=len(curves),
+        ties=int(examples.is_tie(probability).sum()),
+        tie_points=100 * examples.TIE,
+        examples={
+            kind: [examples.describe(truth, predictions, n, pictures) for n in samples]
+            for kind, samples in chosen.items()
+        },
         colours=drawing,
     )
 
 
-def _varied(samples: np.ndarray, answers: np.ndarray) -> list[int]:
-    """A few of `samples`, drawn at random but repeatably, and of different classes first."""
-    shuffled = np.random.default_rng(0).permutation(samples)
-    firsts = np.sort(np.unique(answers[shuffled], return_index=True)[1])
-    return list(dict.fromkeys([*shuffled[firsts].tolist(), *shuffled.tolist()]))[:_EXAMPLES]
-
-
-def _example(truth: Truth, predictions: dict[str, np.ndarray], n: int, pictures: Pictures) -> dict[str, Any]:
-    labels = truth.labels
-    guesses = zip(predictions["action"][0, n], predictions["action_probability"][0, n], strict=True)
-    return {
-        **dict(zip(SAMPLE_COLUMNS, truth.describe(truth.seen[truth.samples[n]]), strict=True)),
-        "guesses": [(labels[c], 100 * p) for c, p in guesses if c >= 0],
-        "images": [_jpeg(*picture) for picture in pictures(n)],
-    }
-
-
-def _jpeg(frame: np.ndarray, overlay: drawing.Overlay) -> str:
-    image = Image.fromarray(frame)
-    drawing.draw(image, overlay)
-    data = io.BytesIO()
-    image.save(data, "JPEG", quality=80)
-    return base64.b64encode(data.getvalue()).decode()
+def _chart(series: dict[str, np.ndarray]) -> dict[str, Any]:
+    """The range of the values, and each series as the points of an SVG line in a square of 100."""
+    values = np.concatenate(list(series.values()))
+    low, high = values.min(), values.max()
+    lines = {}
+    for name, y in series.items():
+        heights = 100 * (high - y) / (high - low) if high > low else np.full(len(y), 50)
+        if len(y) == 1:
+            heights = heights.repeat(2)
+        points = zip(np.linspace(0, 100, len(heights)), heights, strict=True)
+        lines[name] = " ".join(f"{x:.1f},{height:.1f}" for x, height in points)
+    return {"low": low, "high": high, "lines": lines}

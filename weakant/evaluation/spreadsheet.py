@@ -5,14 +5,13 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+from weakant.datasets.cells import escaped
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
     for row in rows:
-        writer.writerow("'" + c if isinstance(c, str) and c.startswith(_FORMULA) else c for c in row)
+        writer.writerow(escaped(cell) if isinstance(cell, str) else cell for cell in row)
     return text.getvalue()

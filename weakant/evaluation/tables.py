@@ -1,6 +1,8 @@
 """Tables of experiments: mean and spread, the paper's figure, and the difference from the full model."""
 
 import csv
+import io
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +11,6 @@ import numpy as np
 
 from weakant.evaluation.metrics import mean_of_means, paired_interval
 from weakant.evaluation.spreadsheet import as_csv
-from weakant.files import read_json
 
 _SAMPLE = "fold", "video", "start", "stop", "next_label"  # the columns that tell samples apart
 
@@ -20,8 +21,14 @@ class Result(NamedTuple):
 
     @classmethod
     def read(cls, folder: Path) -> "Result":
-        with (folder / "predictions.csv").open(encoding="utf-8-sig", newline="") as file:
-            return cls(read_json(folder / "eval.json"), list(csv.DictReader(file)))
+        return cls.parse((folder / "eval.json").read_bytes(), (folder / "predictions.csv").read_bytes())
+
+    @classmethod
+    def parse(cls, metrics: bytes, predictions: bytes) -> "Result":
+        rows = csv.DictReader(io.StringIO(predictions.decode("utf-8-sig"), newline=""))
+        if missing := {*_SAMPLE, "action_top1", "action_top5"} - set(rows.fieldnames or ()):
+            raise ValueError(f"predictions.csv has no column {min(missing)}")
+        return cls(json.loads(metrics), list(rows))
 
     def column(self, name: str) -> list[str]:
         return [row[name] for row in self.predictions]

@@ -6,59 +6,93 @@ from typing import Any
 import numpy as np
 
 from weakant.datasets.grid import Grid
-from weakant.evaluation import metrics, report, timeline
+from weakant.evaluation import advice, history, metrics, report, timeline
 from weakant.evaluation.metrics import Truth
+from weakant.evaluation.moments import Moments
 from weakant.evaluation.spreadsheet import as_csv
+from weakant.evaluation.verdict import Verdict, shows_top5, with_interval
 from weakant.features.artifacts import read_features
 from weakant.files import read_json, write_json, write_text
 from weakant.pipeline import health, store
 from weakant.pipeline.pictures import Pictures
 from weakant.pipeline.project import Project
 
+_CURVE_COLUMNS = "epoch", "train_loss", "held_out_loss", "held_out_top1"
 _PLOTTED_CLASSES = 25  # the commonest; a larger confusion matrix cannot be read
 
 
 def run(project: Project) -> None:
     store.Artifact(project.data, read_json(project.data / "train" / store.INDEX)).verified()
     predictions = read_features(project.data / "train" / "predictions.h5")
-    truth = Truth.of(project.dataset(), project.params.task, predictions["left_out"].tolist())
-    scores: dict[str, Any] = {
-        head: metrics.score(truth, head, predictions[head], predictions[f"{head}_probability"])
-        for head in truth.classes
-    }
-    if project.params.model.on_grid:
-        scores["timeline"] = timeline.score(scored_steps(project, truth, predictions), predictions)
+    params, top = project.params, predictions["action"]
+    truth = Truth.of(project.dataset(), params.task, predictions["left_out"].tolist())
+    verdict, detected = Verdict.of(truth, top), health.detected(project)
+    scores: dict[str, Any] = {"verdict": verdict.word}
+    for head in truth.classes:
+        scores[head] = metrics.score(truth, head, predictions[head], predictions[f"{head}_probability"])
+    if params.model.on_grid:
+        scored = scored_steps(project, truth, predictions)
+        moments = Moments.of_steps(truth, scored, predictions, params.timeline.step_s)
+        scores["timeline"] = timeline.score(scored, predictions)
+        for group, bounds in moments.bounds().items():
+            scores["timeline"][group] |= bounds
+    else:
+        moments = Moments.of_samples(truth, top)
     parts = {head: metrics.score_baselines(truth, head) for head in truth.classes if head != "action"}
     networks = read_json(project.data / "model" / "model.json")["networks"]
     scores |= {
         "baseline": {**metrics.score_baselines(truth), **parts},
+        "over_majority": {"top1": round(verdict.gain.mean, 2), **verdict.gain.bounds("top1")},
+        "order": {"top1": history.top1(truth)},
         "samples": len(truth.samples),
-        "extraction": health.measure(project, predictions),
+        "extraction": health.measure(project, predictions, detected),
         "models": {name: network["title"] for name, network in networks.items()},
     }
+    curves, out = _curves(project), project.data / "eval"
+    epochs = ([epoch, *values] for epoch, values in enumerate(curves.tolist(), 1))
     write_json(project.folder / "metrics" / "eval.json", scores, indent=2)
-    write_text(project.folder / "metrics" / "curves.csv", _curves(project))
+    write_text(project.folder / "metrics" / "curves.csv", as_csv(_CURVE_COLUMNS, epochs))
     write_text(project.folder / "metrics" / "confusion.csv", _confusion(truth, predictions))
-    out = project.data / "eval"
     # With a byte order mark, Excel reads the labels as UTF-8.
     write_text(out / "predictions.csv", "\ufeff" + _table(truth, predictions))
-    cautions = health.cautions(project, predictions)
-    pictures = Pictures(project, truth, predictions["attention"])
-    write_text(out / "report.html", report.render(truth, predictions, scores, pictures, cautions))
 
-    action, baseline = scores["action"], scores["baseline"]
-    print(
-        f"top-1 {action['top1']:.1f} ± {action['top1_std']:.1f}, top-5 {action['top5']:.1f} on "
-        f"{scores['samples']} samples (top-1 of majority {baseline['majority']['top1']:.1f}, "
-        f"of Markov {baseline['markov']['top1']:.1f})"
+    objects = detected.objects if params.model.uses("appearance") else detected.objects[:0]
+    evidence = advice.Evidence(truth, top, scores, params.graph.K, objects, health.branch_weights(project))
+    steps, cautions = advice.next_steps(evidence), health.cautions(project, predictions)
+    pictures = Pictures(project, truth, predictions["attention"])
+    page = report.render(
+        truth,
+        predictions,
+        scores,
+        moments,
+        curves,
+        pictures,
+        verdict=verdict.sentence,
+        steps=steps,
+        cautions=cautions,
     )
+    write_text(out / "report.html", page)
+    print(*_headline(truth, scores), *cautions, verdict.sentence, sep="\n")
+    for number, step in enumerate(steps, 1):
+        print(f"  {number}. {step}")
+    print("report: data/eval/report.html")
+
+
+def _headline(truth: Truth, scores: dict[str, Any]) -> list[str]:
+    action, baseline = scores["action"], scores["baseline"]
+    top5 = f", top-5 {with_interval(action, 'top5')}" if shows_top5(truth) else ""
+    lines = [
+        f"top-1 {with_interval(action, 'top1')}{top5} on {scores['samples']} samples; top-1 of majority "
+        f"{baseline['majority']['top1']:.1f}, of Markov {baseline['markov']['top1']:.1f}"
+    ]
     if "next" in (steps := scores.get("timeline", {})):
-        print(
-            f"at every step: current action {steps['now']['top1']:.1f}, next {steps['next']['top1']:.1f}; "
-            f"the wait is off by {steps['wait']['error_s']:.2f} s "
-            f"(the median by {steps['wait']['baseline_error_s']:.2f})"
+        lines.append(
+            f"at every step: current action {with_interval(steps['now'], 'top1')}, "
+            f"next {with_interval(steps['next'], 'top1')}; the wait is off by "
+            f"{with_interval(steps['wait'], 'error_s', 2)} s, "
+            f"the median by {steps['wait']['baseline_error_s']:.2f}"
         )
-    print(*cautions, "report: data/eval/report.html", sep="\n")
+    return lines
 
 
 def scored_steps(project: Project, truth: Truth, predictions: dict[str, np.ndarray]) -> timeline.Timeline:
@@ -68,13 +102,12 @@ def scored_steps(project: Project, truth: Truth, predictions: dict[str, np.ndarr
     return timeline.Timeline.of(truth, predictions, grid, steps, predictions["damaged"])
 
 
-def _curves(project: Project) -> str:
+def _curves(project: Project) -> np.ndarray:
     """Means over all runs. A run that has stopped counts with its last epoch."""
     runs = [np.array(run["epochs"]) for run in read_json(project.data / "train" / "curves.json")]
     longest = max(map(len, runs))
     mean = np.mean([np.pad(run, ((0, longest - len(run)), (0, 0)), "edge") for run in runs], axis=0)
-    rows = ([epoch, *values] for epoch, values in enumerate(mean.round(4).tolist(), 1))
-    return as_csv(["epoch", "train_loss", "held_out_loss", "held_out_top1"], rows)
+    return mean.round(4)
 
 
 def _confusion(truth: Truth, predictions: dict[str, np.ndarray]) -> str:
@@ -99,5 +132,6 @@ def _table(truth: Truth, predictions: dict[str, np.ndarray]) -> str:
     for n, seen in enumerate(truth.seen[i] for i in truth.samples):
         row = [truth.folds[truth.fold[n]].name, *truth.describe(seen)]
         row += [cell for c, p in zip(top[0, n], probability[n], strict=True) for cell in (labels[c], p)]
-        rows.append(row + [share[n] for share in shares.values()])
-    return as_csv(header + list(shares), rows)
+        row += [share[n] for share in shares.values()]
+        rows.append([*row, truth.dataset.segments[seen.segment].subject])
+    return as_csv([*header, *shares, "subject"], rows)

@@ -1,9 +1,10 @@
 """How well extraction went, and what a reader of the scores should be told."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from safetensors import safe_open
 
 from weakant.datasets import task
 from weakant.features.artifacts import read_features
@@ -13,17 +14,43 @@ from weakant.pipeline.project import Project
 _NAMED = 10  # videos, and windows of each
 
 
-def measure(project: Project, predictions: dict[str, np.ndarray]) -> dict[str, float]:
-    """Over the frames that the model reads, so that the size of the cached range does not show."""
-    health: dict[str, Any] = {}
-    person, objects, kept, candidates = [], [], 0, 0
+class Detected(NamedTuple):
+    """In the frames that the model reads, so that the size of the cached range does not show."""
+
+    has_person: np.ndarray  # bool[F]
+    objects: np.ndarray  # int64[F]
+
+
+def detected(project: Project) -> Detected:
+    person, objects = [], []
     for nodes in _artifacts(project, "proposals"):
         rows = np.unique(graph_rows(nodes, project.params))
         person += nodes["has_person"][rows].tolist()
         objects += nodes["objects"][rows].tolist()
+    return Detected(np.array(person, bool), np.array(objects, int))
+
+
+def branch_weights(project: Project) -> dict[str, float]:
+    """What each of the forecaster's branches counts for in recognition, as chosen on held-out videos."""
+    if not project.params.model.on_grid:
+        return {}
+    with safe_open(project.data / "model" / "model.safetensors", "numpy") as file:
+        tensors, weights = file.keys(), file.get_tensor("branch_weights")
+    inputs = {name.split(".")[1] for name in tensors if name.startswith("recognisers.")}
+    in_order = sorted(inputs, key=lambda name: (name == "appearance", name))  # as `Forecaster.branches`
+    found: dict[str, float] = defaultdict(float)
+    for name, weight in zip(in_order, weights.tolist(), strict=True):
+        found[name if name in project.params.model.branches else "motion"] += weight
+    return dict(found)
+
+
+def measure(project: Project, predictions: dict[str, np.ndarray], found: Detected) -> dict[str, float]:
+    health: dict[str, Any] = {}
+    person, objects = found
+    kept, candidates = 0, 0
     for pose in _artifacts(project, "pose_filter"):
         kept, candidates = kept + pose["kept"].sum(), candidates + pose["candidates"].sum()
-    if person:
+    if len(person):
         health |= {"frames_with_person": 100 * np.mean(person), "objects_per_frame": np.mean(objects)}
     if candidates:
         health["pose_frames_kept"] = 100 * kept / candidates

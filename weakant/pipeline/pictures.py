@@ -18,7 +18,7 @@ from weakant.pipeline.project import Project
 from weakant.video.source import open_video
 from weakant.video.timeline import Window
 
-_LONG_SIDE_PX = 576
+_LONG_SIDE_PX = 1280  # enough for a close-up of a small person
 _SHOWN = 3  # frames of a sample
 
 
@@ -40,9 +40,10 @@ class Pictures:
         skeletons = self._skeletons(name, frames)
         overlays = [overlay_of(graphs.get(frame), skeletons.get(frame)) for frame in frames]
         place = self.project.ingested("locations")[name]["video"]
+        size = scanned.size(long=min(_LONG_SIDE_PX, max(scanned.width, scanned.height)))
         try:
             with closing(open_video(self.project.root / place, scanned)) as video:
-                return list(zip(video.read(frames, scanned.size(long=_LONG_SIDE_PX)), overlays, strict=True))
+                return list(zip(video.read(frames, size), overlays, strict=True))
         except (WeakantError, OSError) as error:  # no score depends on these frames
             print(f"the report has no pictures of {name}: {error}", file=sys.stderr)
             return []
