@@ -76,7 +76,8 @@ def main() -> None:
             said = process.stderr.read()
     print(
         f"{len(late)} answers, late by {np.median(late):.2f} s in the median and {max(late):.2f} s at most; "
-        f"{np.mean(np.array(late) <= 1):.0%} within 1 s; {'frames were' if 'drop' in said else 'none'} dropped"
+        f"{np.mean(np.array(late) <= 1):.0%} within 1 s; "
+        f"{'frames were' if 'drop' in said else 'none'} dropped"
     )
 
 

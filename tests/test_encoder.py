@@ -1,5 +1,7 @@
 """The scene encoder against each library's own call."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -131,6 +133,14 @@ def test_a_model_that_is_no_whole_encoder_is_named(tmp_path):
         encoder.load(saved(tmp_path, network, transformers.ViTImageProcessor(**SQUARE)), EXACT)
     with pytest.raises(WeakantError, match=r"resnet18 is neither a folder nor.*timm/resnet18\.a1_in1k"):
         files("resnet18", "timm")
+
+
+def test_choosing_an_encoder_imports_no_torch():
+    program = (
+        "import sys, pathlib; from weakant import params; from weakant.features.registry import backbones\n"
+        "backbones(params.check())['scene'].choose(pathlib.Path()); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_a_feature_can_bring_its_own_table_of_adapters(tmp_path):
