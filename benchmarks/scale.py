@@ -21,7 +21,7 @@ import psutil
 from benchmarks.ablations import open_project
 from tests.support import numbered, projects
 from weakant.backbones.roles import Detections
-from weakant.features import crops, detect, flow, frames, i3d
+from weakant.features import blocks, crops, detect, flow, i3d
 from weakant.features.registry import FEATURES
 from weakant.pipeline import driver, ingest, plan, work, workers
 from weakant.pipeline.project import Project
@@ -109,13 +109,13 @@ def _fill_store(project: Project) -> None:
     plan.write(project)
     with (
         patch.object(work, "_networks", lambda *_: {}),
-        patch.object(frames, "_images", lambda *_: {}),
-        patch.object(flow.Flow, "sample", lambda _, timeline, window: [timeline.span(window)]),
-        patch.object(flow.Flow, "compute", each(lambda _: 0)),
-        patch.object(flow.Flow, "keep", lambda *_: None),
-        patch.object(i3d.I3D, "compute", each(lambda _: (next(rows)[:1024], 1))),
-        patch.object(detect.Detect, "compute", each(lambda _: boxes)),
-        patch.object(crops.Crops, "compute", each(crop)),
+        patch.object(blocks, "_images", lambda *_: {}),
+        patch.object(flow.FlowExtractor, "sample", lambda _, timeline, window: [timeline.span(window)]),
+        patch.object(flow.FlowExtractor, "compute", each(lambda _: 0)),
+        patch.object(flow.FlowExtractor, "keep", lambda *_: None),
+        patch.object(i3d.I3DExtractor, "compute", each(lambda _: (next(rows)[:1024], 1))),
+        patch.object(detect.DetectExtractor, "compute", each(lambda _: boxes)),
+        patch.object(crops.CropsExtractor, "compute", each(crop)),
         patch.object(workers, "cores", lambda: 1),  # new processes would have no stand-ins
         patch.object(workers, "gpus", lambda: 0),
     ):

@@ -9,12 +9,14 @@ import pytest
 from tests.support.labelled import Study
 from weakant import WeakantError
 from weakant.datasets import exports
-from weakant.datasets.exports import Row
+from weakant.datasets.exports import PredictedSegment
 
 NAME = "=day 1/süß & 100%"
 LABELS = ["=1+1", "'=a", '<b>"R&D", it\'s</b>', "a --> b", "no action", "Stir"]
 ROWS = [
-    Row(NAME, np.float64(n * 0.875), (n + 1) * 0.875, label, np.float32(0.75), "@next", 0.5, np.bool_(n))
+    PredictedSegment(
+        NAME, np.float64(n * 0.875), (n + 1) * 0.875, label, np.float32(0.75), "@next", 0.5, np.bool_(n)
+    )
     for n, label in enumerate(LABELS)
 ]
 
@@ -45,7 +47,9 @@ def test_no_cell_is_a_formula(study):
 
 def test_json_has_each_field(study):
     first = json.loads(written(study, ".json").read_text("utf-8"))[0]
-    assert first == dict(zip(Row._fields, [NAME, 0, 0.875, "=1+1", 0.75, "@next", 0.5, False], strict=True))
+    assert first == dict(
+        zip(PredictedSegment._fields, [NAME, 0, 0.875, "=1+1", 0.75, "@next", 0.5, False], strict=True)
+    )
 
 
 def test_ffmpeg_finds_each_cue_and_no_markup(study):

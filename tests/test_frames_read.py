@@ -10,7 +10,7 @@ from tests.support import miniatures, numbered, spies
 from tests.support.extraction import extract
 from tests.support.projects import PAPER, settings
 from weakant import WeakantError
-from weakant.features import flow, frames
+from weakant.features import blocks, flow
 from weakant.features.artifacts import read_features, read_group
 from weakant.video import source
 from weakant.video.picture import DecodedPicture
@@ -95,7 +95,7 @@ def test_a_run_and_a_prediction_decode_each_frame_once(tmp_path, monkeypatch, pa
         decoded[numbered.number_of(picture.image())] += 1
 
     monkeypatch.setattr(DecodedPicture, "__init__", counting)
-    monkeypatch.setattr(frames, "_BLOCK_FRAMES", 7)
+    monkeypatch.setattr(blocks, "_BLOCK_FRAMES", 7)
     spy = spies.Spy(monkeypatch)
     extract(tmp_path, {"video": path}, params, spy.networks, [(0.0, 3.0), (1.0, 4.0)])
     assert decoded == Counter(range(100))
@@ -111,7 +111,7 @@ def test_the_blocks_and_the_company_of_other_features_change_nothing(tmp_path, m
     numbered.write(tmp_path / "a.mp4", 100, 25)
     spy, files, windows = spies.Spy(monkeypatch), {"video": tmp_path / "a.mp4"}, [(0.0, 3.0), (1.0, 4.0)]
     together, apart = extract(tmp_path / "together", files, params, spy.networks, windows), {}
-    monkeypatch.setattr(frames, "_BLOCK_FRAMES", 3)
+    monkeypatch.setattr(blocks, "_BLOCK_FRAMES", 3)
     for name in together:
         apart = extract(tmp_path / "apart", files, params, spy.networks, windows, [name], apart)
         assert name in ("timeline", "flow") or apart[name].read_bytes() == together[name].read_bytes(), name
@@ -119,10 +119,10 @@ def test_the_blocks_and_the_company_of_other_features_change_nothing(tmp_path, m
 
 def test_only_a_few_frames_are_held_however_long_the_video_and_its_windows(tmp_path, monkeypatch):
     numbered.write(tmp_path / "a.mp4", 500, 25)
-    held, push = [], frames.OnePass.push
-    monkeypatch.setattr(frames, "_BLOCK_FRAMES", 10)
+    held, push = [], blocks.OnePass.push
+    monkeypatch.setattr(blocks, "_BLOCK_FRAMES", 10)
     monkeypatch.setattr(
-        frames.OnePass, "push", lambda p, block: push(p, block) or held.append(len(p._frames))
+        blocks.OnePass, "push", lambda p, block: push(p, block) or held.append(len(p._frames))
     )
     extract(
         tmp_path,

@@ -52,8 +52,8 @@ def predict(
     window = None
     if start is not None and stop is not None:
         window = _seconds("--start", start), _seconds("--stop", stop)
-    request = predicting.Request(source, window, every, fps, out, render)
-    videos = predicting.check(request, force=force)
+    options = predicting.Options(source, window, every, fps, out, render)
+    videos = predicting.check(options, force=force)
 
     from weakant.machine import keep_freed_memory, loading_libraries
     from weakant.pipeline.project import find_folder
@@ -67,7 +67,7 @@ def predict(
         anticipator.prepare(timeline=window is None)
     style = "json" if as_json else "jsonl" if as_jsonl else "window" if window else "timeline"
     with Printer(style) as printer:
-        predicting.run(anticipator, request, videos, printer)
+        predicting.run(anticipator, options, videos, printer)
 
 
 def _seconds(option: str, text: str) -> float:

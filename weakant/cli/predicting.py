@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # bad options are refused before torch is loaded
 _LIVE_RATE = 30  # only a hint for players: each frame of a render has its own time
 
 
-class Request(NamedTuple):
+class Options(NamedTuple):
     source: str
     window: Window | None
     every_s: float | None
@@ -34,25 +34,25 @@ class Request(NamedTuple):
     render: Path | None
 
 
-def check(request: Request, *, force: bool) -> dict[str, Path]:
+def check(options: Options, *, force: bool) -> dict[str, Path]:
     """The videos by name, of which a live source has none. Whatever is wrong is refused before the work."""
-    videos = _videos(request)
-    if request.every_s is not None and not 0 < request.every_s < float("inf"):
-        raise WeakantError(f"--every should be a number of seconds above 0; got {request.every_s:g}")
-    if request.out:
-        exports.check(request.out, len(videos))
-    if request.render and request.render.suffix.lower() != ".mp4":
-        raise WeakantError(f"--render {request.render} should end in .mp4")
-    if request.render and len(videos) > 1:
-        raise WeakantError(f"--render draws one video, but {request.source} holds {len(videos)}")
-    for path in filter(None, (request.out, request.render)):
+    videos = _videos(options)
+    if options.every_s is not None and not 0 < options.every_s < float("inf"):
+        raise WeakantError(f"--every should be a number of seconds above 0; got {options.every_s:g}")
+    if options.out:
+        exports.check(options.out, len(videos))
+    if options.render and options.render.suffix.lower() != ".mp4":
+        raise WeakantError(f"--render {options.render} should end in .mp4")
+    if options.render and len(videos) > 1:
+        raise WeakantError(f"--render draws one video, but {options.source} holds {len(videos)}")
+    for path in filter(None, (options.out, options.render)):
         if path.exists() and any(map(path.samefile, videos.values())):
             raise WeakantError(f"writing to {path} would overwrite the video; name another file")
         check_output(path, force=force)
     return videos
 
 
-def run(model: "Anticipator", request: Request, videos: dict[str, Path], printer: Printer) -> None:
+def run(model: "Anticipator", options: Options, videos: dict[str, Path], printer: Printer) -> None:
     """A video that fails does not stop the others. Ctrl-C ends the input, and the outputs are finished."""
     from weakant.prediction import segments
     from weakant.prediction.anticipator import is_latest
@@ -62,11 +62,11 @@ def run(model: "Anticipator", request: Request, videos: dict[str, Path], printer
 
     def reported(name: str, predictions: Iterable["Prediction"]) -> Iterator["Prediction"]:
         for prediction in predictions:
-            if request.every_s is None or is_latest(
-                prediction, model.params.timeline.step_s, request.every_s
+            if options.every_s is None or is_latest(
+                prediction, model.params.timeline.step_s, options.every_s
             ):
                 printer.print(prediction, name if len(videos) > 1 else "")
-            if request.out:
+            if options.out:
                 steps.setdefault(name, []).append(segments.Step.of(prediction))
             yield prediction
             if videos and interrupt.came:
@@ -75,10 +75,10 @@ def run(model: "Anticipator", request: Request, videos: dict[str, Path], printer
     with _Interrupt() as interrupt, _plain_warnings():
         try:
             if not videos:
-                _live(model, request, lambda found: reported("live", found), interrupt)
+                _live(model, options, lambda found: reported("live", found), interrupt)
             for name, path in videos.items():
                 try:
-                    _file(model, request, path, lambda found, name=name: reported(name, found))  # type: ignore[misc]
+                    _file(model, options, path, lambda found, name=name: reported(name, found))  # type: ignore[misc]
                 except WeakantError as error:
                     if len(videos) == 1:
                         raise
@@ -86,9 +86,9 @@ def run(model: "Anticipator", request: Request, videos: dict[str, Path], printer
                 if interrupt.came:
                     break
         finally:
-            if request.out and steps:
+            if options.out and steps:
                 rows = [row for name, each in steps.items() for row in segments.merge(name, each)]
-                exports.write(request.out, rows, {name: videos[name] for name in steps if name in videos})
+                exports.write(options.out, rows, {name: videos[name] for name in steps if name in videos})
     refuse(f"{len(faults)} of {len(videos)} videos failed; the others are done", faults)
     if interrupt.came and videos:  # for a live source it is the usual way to end
         raise KeyboardInterrupt
@@ -97,16 +97,16 @@ def run(model: "Anticipator", request: Request, videos: dict[str, Path], printer
 Report = Callable[[Iterable["Prediction"]], Iterator["Prediction"]]
 
 
-def _videos(request: Request) -> dict[str, Path]:
-    path = Path(request.source)
+def _videos(options: Options) -> dict[str, Path]:
+    path = Path(options.source)
     if not (path.is_file() or path.is_dir()):
-        if not address.is_live(request.source):
-            raise WeakantError(f"{address.shown(request.source)}: no such video")
-        if request.window:
+        if not address.is_live(options.source):
+            raise WeakantError(f"{address.shown(options.source)}: no such video")
+        if options.window:
             raise WeakantError("--start and --stop need a file; a live source is followed as it comes")
         return {}
     if path.is_file() or is_image_folder(path):
-        scan(path, request.fps)
+        scan(path, options.fps)
         return {path.stem if path.is_file() else path.absolute().name: path}
     folder = Folder(path)
     if not (found := folder.videos()):
@@ -114,32 +114,32 @@ def _videos(request: Request) -> dict[str, Path]:
     return {folder.name(video): path / video for video in found}
 
 
-def _file(model: "Anticipator", request: Request, path: Path, report: Report) -> None:
+def _file(model: "Anticipator", options: Options, path: Path, report: Report) -> None:
     found: Iterable[Prediction]
-    if request.window:
-        found = [model.predict(path, *request.window, fps=request.fps)]
+    if options.window:
+        found = [model.predict(path, *options.window, fps=options.fps)]
     else:
-        found = model.timeline(path, fps=request.fps)
-    if not request.render:
+        found = model.timeline(path, fps=options.fps)
+    if not options.render:
         _use_up(report(found))
         return
     from weakant.prediction import render
 
-    timeline = scan(path, request.fps)
+    timeline = scan(path, options.fps)
     with closing(open_video(path, timeline)) as video:
-        frames, rate = render.frames_of(video, request.window), len(timeline.times_s) / timeline.duration_s
-        render.render(frames, report(found), request.render, rate=rate, hold=bool(request.window))
+        frames, rate = render.frames_of(video, options.window), len(timeline.times_s) / timeline.duration_s
+        render.render(frames, report(found), options.render, rate=rate, hold=bool(options.window))
 
 
-def _live(model: "Anticipator", request: Request, report: Report, interrupt: "_Interrupt") -> None:
+def _live(model: "Anticipator", options: Options, report: Report, interrupt: "_Interrupt") -> None:
     from weakant.prediction import render
 
-    frames = render.PushedFrames() if request.render else None
-    with closing(live.LiveSource(request.source, _say)) as source:
+    frames = render.PushedFrames() if options.render else None
+    with closing(live.LiveSource(options.source, _say)) as source:
         interrupt.also = source.close
         found = report(_pushed(model, source, frames))
-        if frames and request.render:
-            render.render(frames, found, request.render, rate=_LIVE_RATE, hold=False)
+        if frames and options.render:
+            render.render(frames, found, options.render, rate=_LIVE_RATE, hold=False)
         else:
             _use_up(found)
 
@@ -176,7 +176,7 @@ def _plain_warnings() -> Iterator[None]:
 
 
 class _Interrupt:
-    """Turns the first Ctrl-C into a request to stop. A second one stops at once."""
+    """Turns the first Ctrl-C into a options to stop. A second one stops at once."""
 
     def __init__(self) -> None:
         self.came = False

@@ -47,7 +47,7 @@ class Table(NamedTuple):
     rows: list[Row]
 
 
-class Grid:
+class Sheet:
     """A file of cells, whose separator or sheet is known only once a header is found."""
 
     def __init__(self, path: Path) -> None:
@@ -143,7 +143,7 @@ def read_text(path: Path) -> str:
 
 def read_rows(path: Path, columns: Columns, required: Iterable[str]) -> list[Row]:
     """The rows below the header. `columns` gives, for each column, its other accepted names."""
-    return Grid(path).table({column: [column, *columns[column]] for column in columns}, required).rows
+    return Sheet(path).table({column: [column, *columns[column]] for column in columns}, required).rows
 
 
 def read_headless(path: Path, columns: list[str]) -> list[Row]:

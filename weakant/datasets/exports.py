@@ -29,7 +29,7 @@ _EAF_SCHEMA = {
 }
 
 
-class Row(NamedTuple):
+class PredictedSegment(NamedTuple):
     video: str
     start: float
     stop: float
@@ -52,16 +52,16 @@ def check(path: Path, video_count: int) -> None:
         )
 
 
-def write(path: Path, rows: Sequence[Row], videos: Mapping[str, Path]) -> None:
+def write(path: Path, rows: Sequence[PredictedSegment], videos: Mapping[str, Path]) -> None:
     """`videos` has the file of each video, where there is one. `path` is replaced whole or not at all."""
     check(path, len({*videos, *(row.video for row in rows)}))
     write_text(path, _WRITERS[path.suffix.lower()](path, list(map(_plain, rows)), videos))
 
 
-def _plain(row: Row) -> Row:
+def _plain(row: PredictedSegment) -> PredictedSegment:
     """With Python's own numbers, and a space for each control character."""
     video, label, next_label = (_UNWRITABLE.sub(" ", text) for text in (row.video, row.label, row.next_label))
-    return Row(
+    return PredictedSegment(
         video,
         round(float(row.start), 6),
         round(float(row.stop), 6),
@@ -73,20 +73,20 @@ def _plain(row: Row) -> Row:
     )
 
 
-def _csv(path: Path, rows: list[Row], videos: Mapping[str, Path]) -> str:
+def _csv(path: Path, rows: list[PredictedSegment], videos: Mapping[str, Path]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(Row._fields)
+    writer.writerow(PredictedSegment._fields)
     for row in rows:
         writer.writerow(escaped(cell) if isinstance(cell, str) else json.dumps(cell) for cell in row)
     return "\ufeff" + text.getvalue()  # with a byte order mark, Excel reads it as UTF-8
 
 
-def _json(path: Path, rows: list[Row], videos: Mapping[str, Path]) -> str:
+def _json(path: Path, rows: list[PredictedSegment], videos: Mapping[str, Path]) -> str:
     return json.dumps([row._asdict() for row in rows], indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def _vtt(path: Path, rows: list[Row], videos: Mapping[str, Path]) -> str:
+def _vtt(path: Path, rows: list[PredictedSegment], videos: Mapping[str, Path]) -> str:
     blocks = ["WEBVTT"]
     for row in rows:
         label, next_label = (html.escape(text, quote=False) for text in (row.label, row.next_label))
@@ -105,7 +105,7 @@ def _clock(time_s: float) -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{milliseconds:03}"
 
 
-def _eaf(path: Path, rows: list[Row], videos: Mapping[str, Path]) -> str:
+def _eaf(path: Path, rows: list[PredictedSegment], videos: Mapping[str, Path]) -> str:
     """The tier `action`, and below it a tier for each other field."""
     now = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
     root = Element(
@@ -168,7 +168,7 @@ def _annotate(tier: Element, kind: str, text: str, **attributes: str) -> None:
     SubElement(SubElement(SubElement(tier, "ANNOTATION"), kind, attributes), "ANNOTATION_VALUE").text = text
 
 
-_WRITERS: dict[str, Callable[[Path, list[Row], Mapping[str, Path]], str]] = {
+_WRITERS: dict[str, Callable[[Path, list[PredictedSegment], Mapping[str, Path]], str]] = {
     ".csv": _csv,
     ".json": _json,
     ".eaf": _eaf,

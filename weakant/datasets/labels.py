@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from weakant.datasets import formats
-from weakant.datasets.formats.entry import Entry
+from weakant.datasets.formats.annotation import Annotation
 from weakant.datasets.frames import FrameTimes
 from weakant.datasets.linking import Names, Videos
 from weakant.datasets.records import NO_ACTION, Dataset, Request, Segment
@@ -39,8 +39,8 @@ def read(request: Request) -> Dataset:
 
 
 def _of_chosen_tiers(
-    files: dict[str, list[Entry]], asked: str | None, path: Path, notes: list[str]
-) -> dict[str, list[Entry]]:
+    files: dict[str, list[Annotation]], asked: str | None, path: Path, notes: list[str]
+) -> dict[str, list[Annotation]]:
     """Without `--tier`, the only tier that has segments. Formats that have no tiers are read whole."""
     tiered = [entry for entries in files.values() for entry in entries if entry.tier]
     tier_of = commonest(entry.tier for entry in tiered)
@@ -81,7 +81,7 @@ class _Checks:
     def is_used(self, video: str) -> bool:
         return video in self.videos.media or not self.videos.folder or self.request.keep_missing
 
-    def segments(self, entries: list[Entry]) -> list[Segment]:
+    def segments(self, entries: list[Annotation]) -> list[Segment]:
         found = []
         for entry in entries:
             video = self.linked[entry.video]
@@ -99,7 +99,7 @@ class _Checks:
                 )
         return found
 
-    def _clock(self, video: str, entry: Entry) -> Callable[[float], float] | None:
+    def _clock(self, video: str, entry: Annotation) -> Callable[[float], float] | None:
         """From a frame's number to its time."""
         if fps := self.request.params.data.fps:
             return lambda frame: frame / fps
@@ -113,7 +113,7 @@ class _Checks:
         return self._clocks[video]
 
 
-def _why_left_out(entry: Entry) -> str:
+def _why_left_out(entry: Annotation) -> str:
     if entry.left_out or entry.faults:
         return entry.left_out
     if entry.start == entry.stop:
@@ -121,7 +121,7 @@ def _why_left_out(entry: Entry) -> str:
     return "" if tidy(entry.label) else "segments_without_label"
 
 
-def _faults(entry: Entry) -> list[str]:
+def _faults(entry: Annotation) -> list[str]:
     faults = list(entry.faults)
     if not entry.video[0]:
         faults.append("the video is empty")

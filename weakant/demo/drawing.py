@@ -18,7 +18,7 @@ Colour = Sequence[float] | np.ndarray
 Point = Sequence[float] | np.ndarray
 
 
-class Layer:
+class Sprite:
     """A transparent sheet of the frame's size. Coordinates are in the frame's pixels."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ def frames(take: Take) -> Iterator[np.ndarray]:
             yield np.clip(image, 0, 255).astype(np.uint8)
 
 
-def _cuts(take: Take, random: np.random.Generator) -> Iterator[tuple[Layer, Layer, np.ndarray]]:
+def _cuts(take: Take, random: np.random.Generator) -> Iterator[tuple[Sprite, Sprite, np.ndarray]]:
     """For each move the cook, the counter, and x, y and zoom in each frame. All are drawn anew each time."""
     for shot in take.shots:
         side = random.choice([-1, 1])  # the object stands on this side, and the cook on the other
@@ -89,7 +89,7 @@ def _cuts(take: Take, random: np.random.Generator) -> Iterator[tuple[Layer, Laye
         yield cook, counter, place + _step(shot) * (np.arange(FRAMES)[:, None] - FRAMES // 2)
 
 
-def _one_shot(take: Take, random: np.random.Generator) -> Iterator[tuple[Layer, Layer, np.ndarray]]:
+def _one_shot(take: Take, random: np.random.Generator) -> Iterator[tuple[Sprite, Sprite, np.ndarray]]:
     """The same, but each move starts where the last one ended, unless it would leave the picture."""
     side, shirt = random.choice([-1, 1]), random.uniform(50, 200, 3)
     counters = [_counter(WIDTH / 2 + side * 120, bottle, random) for bottle in (False, True)]
@@ -114,62 +114,62 @@ def _wall(random: np.random.Generator) -> np.ndarray:
     return (random.uniform(205, 235, 3) * light + plaster).astype(np.float32)
 
 
-def _cook(cook: int, shot: Shot, shirt: np.ndarray, random: np.random.Generator) -> Layer:
-    layer, x = Layer(), WIDTH / 2
+def _cook(cook: int, shot: Shot, shirt: np.ndarray, random: np.random.Generator) -> Sprite:
+    sprite, x = Sprite(), WIDTH / 2
     skin, hair = np.array(_SKIN[cook]), _HAIR[cook]
     for side in -1, 1:
-        layer.limb([(x + side * 13, 175), (x + side * 15, 260)], 13, (50, 60, 95))
-    layer.limb([(x, 66), (x, 84)], 7, skin * 0.92)
-    layer.turned(x, [(9, 78), (29, 86), (29, 108), (24, 145), (27, 178)], shirt)
+        sprite.limb([(x + side * 13, 175), (x + side * 15, 260)], 13, (50, 60, 95))
+    sprite.limb([(x, 66), (x, 84)], 7, skin * 0.92)
+    sprite.turned(x, [(9, 78), (29, 86), (29, 108), (24, 145), (27, 178)], shirt)
     for y in range(92, 176, 9):  # stripes give the flow something to follow
         for column in -14, 0, 14:
-            layer.oval((x + column, y), (2.5, 1.5), shirt * 0.55)
+            sprite.oval((x + column, y), (2.5, 1.5), shirt * 0.55)
     for side in -1, 1:
         shoulder = np.array([x + side * 28, 92])
         bend = ((24, 8), (6, -36)) if shot.arms_up else ((12, 36), (2, 32))
         elbow, wrist = shoulder + np.cumsum((bend + random.uniform(-4, 4, (2, 2))) * (side, 1), axis=0)
-        layer.limb([shoulder, elbow, wrist], 6, skin)
-        layer.limb([shoulder, (shoulder + 2 * elbow) / 3], 8.5, shirt)
+        sprite.limb([shoulder, elbow, wrist], 6, skin)
+        sprite.limb([shoulder, (shoulder + 2 * elbow) / 3], 8.5, shirt)
         palm = wrist + (wrist - elbow) * 0.17
-        layer.ball(palm, (6, 7), skin)
+        sprite.ball(palm, (6, 7), skin)
         for finger in -4.5, -1.5, 1.5, 4.5:
-            layer.limb([palm + (finger, 0), palm + (wrist - elbow) * 0.3 + (finger * 1.4, 0)], 1.3, skin)
-    _head(layer, x, skin, hair)
-    return layer
+            sprite.limb([palm + (finger, 0), palm + (wrist - elbow) * 0.3 + (finger * 1.4, 0)], 1.3, skin)
+    _head(sprite, x, skin, hair)
+    return sprite
 
 
-def _head(layer: Layer, x: float, skin: np.ndarray, hair: Colour) -> None:
-    layer.ball((x, 46), (18, 19), hair)
+def _head(sprite: Sprite, x: float, skin: np.ndarray, hair: Colour) -> None:
+    sprite.ball((x, 46), (18, 19), hair)
     for side in -1, 1:
-        layer.oval((x + side * 15.5, 55), (2.5, 4.5), skin * 0.8)
-    layer.ball((x, 55), (15, 19), skin)
-    layer.oval((x - 2, 38), (14, 6), hair, turn=-0.15)
+        sprite.oval((x + side * 15.5, 55), (2.5, 4.5), skin * 0.8)
+    sprite.ball((x, 55), (15, 19), skin)
+    sprite.oval((x - 2, 38), (14, 6), hair, turn=-0.15)
     for side in -1, 1:
-        layer.oval((x + side * 6, 52), (3.2, 1.8), (245, 245, 245))
-        layer.oval((x + side * 6, 52), (1.6, 1.7), (40, 30, 25))
-        layer.oval((x + side * 6, 48), (4, 0.9), hair)
-    layer.polygon([(x, 53), (x + 2.5, 60), (x - 2.5, 60)], skin * 0.8)
-    layer.oval((x, 65), (4.5, 1.5), (160, 70, 70))
+        sprite.oval((x + side * 6, 52), (3.2, 1.8), (245, 245, 245))
+        sprite.oval((x + side * 6, 52), (1.6, 1.7), (40, 30, 25))
+        sprite.oval((x + side * 6, 48), (4, 0.9), hair)
+    sprite.polygon([(x, 53), (x + 2.5, 60), (x - 2.5, 60)], skin * 0.8)
+    sprite.oval((x, 65), (4.5, 1.5), (160, 70, 70))
 
 
-def _counter(x: float, bottle: bool, random: np.random.Generator) -> Layer:
-    layer, foot = Layer(), COUNTER_Y + 22
+def _counter(x: float, bottle: bool, random: np.random.Generator) -> Sprite:
+    sprite, foot = Sprite(), COUNTER_Y + 22
     for y in range(COUNTER_Y, HEIGHT, 4):
         wood = np.multiply((165, 120, 80), 1 - (y - COUNTER_Y) / 160 + 0.03 * np.sin(y))
-        layer.polygon([(0, y), (WIDTH, y), (WIDTH, y + 4), (0, y + 4)], wood)
-    layer.oval((x + 4, foot), (22, 5), (95, 65, 45))
+        sprite.polygon([(0, y), (WIDTH, y), (WIDTH, y + 4), (0, y + 4)], wood)
+    sprite.oval((x + 4, foot), (22, 5), (95, 65, 45))
     if bottle:
         glass = random.uniform((20, 70, 30), (90, 130, 90))
-        layer.turned(x, [(5, foot - 98), (6, foot - 74), (15, foot - 58), (15, foot)], glass)
-        layer.turned(x, [(6, foot - 102), (6, foot - 91)], (180, 40, 40))
-        layer.turned(x, [(15, foot - 44), (15, foot - 16)], (240, 232, 205))
-        layer.oval((x, foot - 30), (7, 7), (170, 50, 45))
+        sprite.turned(x, [(5, foot - 98), (6, foot - 74), (15, foot - 58), (15, foot)], glass)
+        sprite.turned(x, [(6, foot - 102), (6, foot - 91)], (180, 40, 40))
+        sprite.turned(x, [(15, foot - 44), (15, foot - 16)], (240, 232, 205))
+        sprite.oval((x, foot - 30), (7, 7), (170, 50, 45))
     else:
         for _ in range(45):
             angle, reach = random.uniform(-2.6, -0.55), random.uniform(12, 52)
             tip = (x + 0.6 * reach * np.cos(angle), foot - 34 + reach * np.sin(angle))
-            layer.limb([(x, foot - 30), tip], 0.6, (50, 90, 40))
-            layer.oval(tip, (9, 4), np.multiply((55, 135, 55), random.uniform(0.55, 1.3)), turn=angle)
-        layer.turned(x, [(18, foot - 30), (13, foot)], (195, 100, 60))
-        layer.turned(x, [(20, foot - 35), (20, foot - 28)], (210, 112, 70))
-    return layer
+            sprite.limb([(x, foot - 30), tip], 0.6, (50, 90, 40))
+            sprite.oval(tip, (9, 4), np.multiply((55, 135, 55), random.uniform(0.55, 1.3)), turn=angle)
+        sprite.turned(x, [(18, foot - 30), (13, foot)], (195, 100, 60))
+        sprite.turned(x, [(20, foot - 35), (20, foot - 28)], (210, 112, 70))
+    return sprite

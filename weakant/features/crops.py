@@ -19,7 +19,7 @@ from weakant.video.timeline import Timeline, Window
 _CUTS_A_TASK = 4
 
 
-class Crops(Extractor):
+class CropsExtractor(Extractor):
     """A clip is one frame, and its value the frame's nodes with float16[n, D] for the unmasked ones."""
 
     view = View()
@@ -71,7 +71,7 @@ CROPS = Feature(
     description="A ResNet feature for each proposal (section 3.2.1).",
     version=1,
     settings=lambda params: {"size": params.crops.size} if params.crops.model != "none" else None,
-    extractor=Crops,
+    extractor=CropsExtractor,
     rate=lambda params: params.detect.rate,
     inputs=("proposals",),
     backbone=lambda params: Backbone("crops", params.crops, {"size": params.crops.size}),

@@ -29,7 +29,7 @@ class ModelInput:
 
 
 @dataclass(frozen=True)
-class Source:
+class VideoFiles:
     """The user's files for one video, and what the annotations say of them."""
 
     files: Mapping[str, Path]  # by kind: video, flow, features
@@ -44,7 +44,7 @@ class Feature:
     version: int  # raised whenever the same recipe gives another result
     settings: Callable[[Params], Settings | None]  # all that shapes it; None: it is not called for
     extractor: type[Extractor] | None = None  # computes it from frames
-    convert: Callable[[Source, Recipe, Path], None] | None = None  # or else makes it from a whole file
+    convert: Callable[[VideoFiles, Recipe, Path], None] | None = None  # or else makes it from a whole file
     rate: Callable[[Params], float] = lambda params: 1 / params.timeline.step_s  # ticks a second on the grid
     inputs: tuple[str, ...] = ()  # the features whose values it reads
     backbone: Callable[[Params], Backbone] | None = None

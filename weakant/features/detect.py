@@ -17,7 +17,7 @@ from weakant.video.timeline import Timeline, Window
 _FIELDS = "xyxy", "confidence", "is_person"
 
 
-class Detect(Extractor):
+class DetectExtractor(Extractor):
     """A clip is one frame, and its value that frame's boxes, in the source's pixels and inside it.
 
     On the grid the person is followed from frame to frame, and is the only person among the boxes.
@@ -110,7 +110,7 @@ DETECT = Feature(
     version=1,
     settings=_settings,
     coverage=_coverage,
-    extractor=Detect,
+    extractor=DetectExtractor,
     rate=lambda params: params.detect.rate,
     backbone=_backbone,
     params=("detect.model", "detect.size", "detect.threshold"),

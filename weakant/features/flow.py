@@ -30,7 +30,7 @@ _READ_ROWS = 64  # of stored flow at a time
 Pair = tuple[np.ndarray, np.ndarray, float]  # two grey frames, and the factor that scales their flow
 
 
-class Flow(Extractor):
+class FlowExtractor(Extractor):
     """A clip is a pair of frames, and its value int8[H, W, 2]."""
 
     def __init__(self, setup: Setup) -> None:
@@ -115,7 +115,7 @@ def estimate(pairs: Sequence[Pair], *, method: str, device: str) -> Iterator[np.
         return quantise(flows, flows.new_tensor(scales)).char().cpu().numpy()
 
     if on_gpu:
-        return apply(stored, pairs, Batching(*_tvl1().pace(device, pairs[0][0].size)))
+        return apply(stored, pairs, Batching(*_tvl1().batching(device, pairs[0][0].size)))
     return chain.from_iterable(in_order(stored, batches(pairs, 1), cores(), _AHEAD))
 
 
@@ -148,7 +148,7 @@ FLOW = Feature(
     description="TV-L1 optical flow (section 3.1).",
     version=1,
     settings=_settings,
-    extractor=Flow,
+    extractor=FlowExtractor,
     rate=lambda params: params.flow.rate,
     files=("video", "flow"),
     params=("flow.method", "flow.size", "flow.rate"),

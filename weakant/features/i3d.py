@@ -23,7 +23,7 @@ CHUNK_FRAMES = 64
 _CENTER_SHARE = 224 / 256  # of the short side, as for Kinetics
 
 
-class I3D(Extractor):
+class I3DExtractor(Extractor):
     """A clip is a chunk of a window, and its value the chunk's feature and length."""
 
     def __init__(self, setup: Setup) -> None:
@@ -95,7 +95,7 @@ def _declare(modality: str) -> Feature:
         description="Global motion features (section 3.1).",
         version=1,
         settings=settings,
-        extractor=I3D,
+        extractor=I3DExtractor,
         inputs=("flow",) if modality == "flow" else (),
         backbone=lambda params: Backbone("i3d", params.i3d, {"modality": modality}),
         model_input=ModelInput("motion", modality),

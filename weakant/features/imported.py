@@ -8,7 +8,7 @@ import numpy as np
 
 from weakant.errors import WeakantError
 from weakant.features import artifacts, ticks
-from weakant.features.declaration import Feature, ModelInput, Settings, Source
+from weakant.features.declaration import Feature, ModelInput, Settings, VideoFiles
 from weakant.features.extractor import Recipe
 from weakant.features.pooling import pool
 from weakant.params import Params
@@ -17,7 +17,7 @@ from weakant.video.timeline import Timeline, Window
 _SPARSEST = 16  # frames to a column
 
 
-def write(source: Source, recipe: Recipe, out: Path) -> None:
+def write(source: VideoFiles, recipe: Recipe, out: Path) -> None:
     path, windows, settings = source.files["features"], source.windows, recipe["settings"]
     try:
         array = np.load(path, mmap_mode="r")
@@ -42,7 +42,7 @@ def write(source: Source, recipe: Recipe, out: Path) -> None:
     artifacts.write_features(out, recipe, **arrays)
 
 
-def _columns(source: Source, array: np.ndarray) -> Timeline:
+def _columns(source: VideoFiles, array: np.ndarray) -> Timeline:
     """The time of each column of [D, frames]."""
     count, rate = array.shape[1], source.notes["rate"]
     expected = source.notes["duration_s"] * rate
@@ -85,7 +85,7 @@ def _mean(rows: np.ndarray) -> np.ndarray:
     return rows.mean(0)
 
 
-def _by_segment(source: Source, array: np.ndarray) -> np.ndarray:
+def _by_segment(source: VideoFiles, array: np.ndarray) -> np.ndarray:
     """For each window, the row of [segments, D] of the segment that it was cut from."""
     spans = [tuple(span) for span in source.notes["spans_s"]]
     if len(array) != len(spans):

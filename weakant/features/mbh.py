@@ -19,7 +19,7 @@ CELL_PX, CELL_FRAMES, BINS, LENGTH = 16, 5, 8, 192
 KEPT = 64  # for each window, those with the most motion; rows of zeros fill up
 
 
-class MotionBoundaries(Extractor):
+class MBHExtractor(Extractor):
     def sample(self, timeline: Timeline, window: Window) -> list[Clip]:
         frames = [second for _, second in self.setup.inputs["flow"].sample(timeline, window)]
         return [tuple(chunk) for chunk in batches(frames, 3 * CELL_FRAMES)]
@@ -67,7 +67,7 @@ MBH = Feature(
     description="Motion boundary histograms, only if asked for (section 4.3.1).",
     version=1,
     settings=lambda params: {} if "mbh" in params.cached_modalities else None,
-    extractor=MotionBoundaries,
+    extractor=MBHExtractor,
     inputs=("flow",),
     model_input=ModelInput("motion", "mbh"),
     files=("flow",),

@@ -22,7 +22,7 @@ _TRUNK = [5, 6, 11, 12]  # shoulders and hips
 _SURE = 0.5  # the trunk's confidence, from which a skeleton shows where the person has gone
 
 
-class Pose(Extractor):
+class PoseExtractor(Extractor):
     """A clip is the frame in which the person was last detected, and the frame to estimate.
 
     Its value is float32[17, 3]: x and y as fractions of the frame, and confidence; zeros with no person.
@@ -108,7 +108,7 @@ POSE = Feature(
     description="The person's skeleton on the candidate frames (section 3.2.2).",
     version=1,
     settings=_settings,
-    extractor=Pose,
+    extractor=PoseExtractor,
     rate=lambda params: params.pose.rate,
     inputs=("detect",),
     backbone=lambda params: Backbone("pose", params.pose, {}),

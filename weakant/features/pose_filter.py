@@ -15,7 +15,7 @@ _SHOULDERS, _HIPS = [5, 6], [11, 12]
 _REACH = 4  # trunk lengths from the hips, beyond which no joint can be
 
 
-class PoseFilter(Extractor):
+class PoseFilterExtractor(Extractor):
     """A clip is a segment's candidate frames, or a tick's frame after the frame of the tick before.
 
     Its value is the vector, and how many skeletons were looked at and kept.
@@ -100,7 +100,7 @@ POSE_FILTER = Feature(
     description="Skeletons above the threshold (section 3.2.2).",
     version=1,
     settings=_settings,
-    extractor=PoseFilter,
+    extractor=PoseFilterExtractor,
     rate=lambda params: params.pose.rate,
     inputs=("pose",),
     model_input=ModelInput("pose", step=ticks.pooled),

@@ -24,7 +24,7 @@ class Nodes(NamedTuple):
     objects: int  # found, whether or not they are among the K
 
 
-class Proposals(Extractor):
+class ProposalsExtractor(Extractor):
     """A clip is one frame, and its value that frame's `Nodes`."""
 
     def sample(self, timeline: Timeline, window: Window) -> list[Clip]:
@@ -98,7 +98,7 @@ PROPOSALS = Feature(
     description="The top-1 person and distance-ranked objects (section 3.2.1).",
     version=1,
     settings=_settings,
-    extractor=Proposals,
+    extractor=ProposalsExtractor,
     rate=lambda params: params.detect.rate,
     inputs=("detect",),
     files=(),

@@ -19,7 +19,7 @@ ADAPTERS = {  # by `scene.model`. The one adapter reads either library's files
 }
 
 
-class Scene(Extractor):
+class SceneExtractor(Extractor):
     """An image encoder sees each frame alone. A video encoder sees a window's frames as one clip."""
 
     view = View()  # each encoder has its own preprocessing
@@ -52,7 +52,7 @@ SCENE = Feature(
     description="A frozen encoder's feature of whole frames. Not in the paper.",
     version=1,
     settings=lambda params: {"frames": params.scene.frames} if params.scene.model != "none" else None,
-    extractor=Scene,
+    extractor=SceneExtractor,
     rate=lambda params: params.scene.rate,
     backbone=lambda params: Backbone("scene", params.scene, {}, ADAPTERS),
     model_input=ModelInput("scene"),

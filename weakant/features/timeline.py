@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from weakant.features import artifacts
-from weakant.features.declaration import Feature, Source
+from weakant.features.declaration import Feature, VideoFiles
 from weakant.features.extractor import Recipe
 from weakant.files import digest_of
 from weakant.video.timeline import Timeline
 
 
-def write(source: Source, recipe: Recipe, out: Path) -> None:
+def write(source: VideoFiles, recipe: Recipe, out: Path) -> None:
     from weakant.video.source import scan
 
     timeline = asdict(scan(source.files["video"], source.notes.get("fps")))

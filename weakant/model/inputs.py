@@ -1,4 +1,4 @@
-"""Fixed transforms of the features, which are fitted to the training side before learning starts."""
+"""Fixed transforms of the features, which are fitted to the training split before learning starts."""
 
 import cv2
 import numpy as np

@@ -1,7 +1,7 @@
 """The paper's model (section 3): motion, appearance and pose, and their fusion.
 
 Axes: B windows, L windows of history, D features. Open in the paper, and chosen
-here: inputs are standardised on the training side, and a ReLU follows every FC layer.
+here: inputs are standardised on the training split, and a ReLU follows every FC layer.
 """
 
 from collections.abc import Mapping
@@ -77,5 +77,5 @@ class Network(nn.Module):
     def forward(self, fused: Tensor) -> dict[str, Tensor]:
         """Logits for each head, from [B, L, width]: the current window last, zeros for no window."""
         fused = dropout(fused, self.dropout if self.training else 0)
-        state, side = (fused[:, -1], {}) if self.sequence is None else self.sequence(fused)
-        return {name: head(state) for name, head in self.heads.items()} | side
+        state, auxiliary = (fused[:, -1], {}) if self.sequence is None else self.sequence(fused)
+        return {name: head(state) for name, head in self.heads.items()} | auxiliary

@@ -35,7 +35,7 @@ def fuse_rows(network: Network, features: Features, rows: np.ndarray) -> Tensor:
 class Predictor(nn.Module):
     """With several modalities it averages their full models, our reading of R+F (section 4.5.3)."""
 
-    prior: Tensor  # of the next action, on the training side
+    prior: Tensor  # of the next action, on the training split
     temperature: Tensor  # for each head
 
     def __init__(self, params: Params, actions: Sequence[Action], sizes: Mapping[str, int]) -> None:

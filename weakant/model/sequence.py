@@ -1,6 +1,6 @@
 """Models of the last few windows. Each takes [B, L, width], oldest first, and sees no label.
 
-They return the state that the heads read, and side outputs that only add to the training loss:
+They return the state that the heads read, and auxiliary outputs that only add to the training loss:
 `current` (logits of the action under way) and `wait` (the log of the time until the next).
 """
 

@@ -9,8 +9,8 @@ from weakant.backbones import backbone
 from weakant.backbones.batching import Batching
 from weakant.errors import WeakantError
 from weakant.features import registry, ticks, timeline
-from weakant.features.declaration import Source
-from weakant.features.frames import blocks
+from weakant.features.blocks import blocks
+from weakant.features.declaration import VideoFiles
 from weakant.features.one_pass import Finished, OnePass, arrays_of
 from weakant.features.registry import FEATURES
 from weakant.files import content, digest_of
@@ -57,7 +57,7 @@ def write(
     files = {kind: path for kind, (path, _) in job.files.items()}
     for name, out in outs.items():
         if convert := FEATURES[name].convert:
-            convert(Source(files, job.notes, job.windows), job.recipes[name], out)
+            convert(VideoFiles(files, job.notes, job.windows), job.recipes[name], out)
     names = [name for name in outs if FEATURES[name].extractor]
     if not names:
         return

@@ -15,7 +15,7 @@ from weakant.backbones.backend import Backend
 from weakant.datasets.sources import MAX_OVERRUN_S
 from weakant.errors import WeakantError
 from weakant.features import ticks
-from weakant.features.frames import blocks
+from weakant.features.blocks import blocks
 from weakant.machine import check_device
 from weakant.model.forecaster import Forecaster
 from weakant.model.predictor import Predictor

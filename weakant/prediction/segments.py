@@ -26,9 +26,9 @@ class Step(NamedTuple):
         return cls(p.start, p.stop, p.current, p.next[0], p.familiar is not False)
 
 
-def merge(video: str, steps: Iterable[Step]) -> list[exports.Row]:
+def merge(video: str, steps: Iterable[Step]) -> list[exports.PredictedSegment]:
     """A row for each action, and for each stretch of `no action`. A gap in the steps ends a row."""
-    rows: list[exports.Row] = []
+    rows: list[exports.PredictedSegment] = []
     stretch: list[Step] = []
     for step in steps:
         if stretch and step.start > stretch[-1].stop + 1e-3:
@@ -38,7 +38,7 @@ def merge(video: str, steps: Iterable[Step]) -> list[exports.Row]:
     return rows + _rows(video, stretch) if stretch else rows
 
 
-def _rows(video: str, steps: list[Step]) -> list[exports.Row]:
+def _rows(video: str, steps: list[Step]) -> list[exports.PredictedSegment]:
     rows = []
     for label, run in groupby(zip(_smoothed(steps), steps, strict=True), lambda pair: pair[0]):
         own = [step for _, step in run]
@@ -46,7 +46,9 @@ def _rows(video: str, steps: list[Step]) -> list[exports.Row]:
         probability = round(sum(step.current.probability for step in agreeing) / len(own), 4)
         familiar = bool(np.mean([step.familiar for step in own]) >= 0.5)
         rows.append(
-            exports.Row(video, own[0].start, own[-1].stop, label, probability, *agreeing[-1].next, familiar)
+            exports.PredictedSegment(
+                video, own[0].start, own[-1].stop, label, probability, *agreeing[-1].next, familiar
+            )
         )
     return rows
 

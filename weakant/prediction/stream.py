@@ -8,8 +8,8 @@ import numpy as np
 
 from weakant.errors import WeakantError
 from weakant.features import ticks
+from weakant.features.blocks import views_of
 from weakant.features.extractor import Frame
-from weakant.features.frames import views_of
 from weakant.model.forecaster import Forecaster
 from weakant.prediction.extraction import Extraction
 from weakant.prediction.records import Prediction

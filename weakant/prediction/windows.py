@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import torch
 
-from weakant.features.frames import blocks
+from weakant.features.blocks import blocks
 from weakant.features.one_pass import arrays_of
 from weakant.model.predictor import Predictor
 from weakant.prediction.extraction import Extraction

@@ -1,4 +1,4 @@
-"""Fit one model. It is given the training side alone, so nothing else can shape it."""
+"""Fit one model. It is given the training split alone, so nothing else can shape it."""
 
 import copy
 import math

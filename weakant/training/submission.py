@@ -18,16 +18,16 @@ VERBS, NOUNS, ACTIONS = 125, 352, 100
 _PART = 1024  # uids at a time
 
 
-def rows_for(study: CrossValidation, uids: Sequence[int]) -> np.ndarray:
+def rows_for(training: CrossValidation, uids: Sequence[int]) -> np.ndarray:
     """The windows from which each of these segments is scored. None holds a frame of its own.
 
     Under the gap protocol that is its own window. Under the paper's, it is the window of the last
     segment that starts strictly before it; a video's first has none, and gets the training prior.
     """
-    rows = study.examples.rows
-    if study.params.task.protocol == "gap":
+    rows = training.examples.rows
+    if training.params.task.protocol == "gap":
         return rows[list(uids)]
-    segments = study.segments
+    segments = training.segments
     before = [bisect_left(segments, Segment(*segments[i][:2], -1, "")) - 1 for i in uids]
     same_video = [
         j >= 0 and segments[j].video == segments[i].video for i, j in zip(uids, before, strict=True)
@@ -35,17 +35,17 @@ def rows_for(study: CrossValidation, uids: Sequence[int]) -> np.ndarray:
     return np.where(np.array(same_video, bool)[:, None], rows[before], -1)
 
 
-def write(path: Path, study: CrossValidation, predictor: Predictor, absent: Sequence[Segment]) -> None:
+def write(path: Path, training: CrossValidation, predictor: Predictor, absent: Sequence[Segment]) -> None:
     """The `absent` segments, whose videos were not downloaded, get the training prior."""
     with zipfile.ZipFile(path, "w") as archive:
         for split in CHALLENGE:
-            present = [i for i, segment in enumerate(study.segments) if segment.split == split]
-            uids = [s.uid for s in (*study.segments, *absent) if s.split == split]
-            rows = np.full((len(uids), study.examples.rows.shape[1]), -1)
-            rows[: len(present)] = rows_for(study, present)
+            present = [i for i, segment in enumerate(training.segments) if segment.split == split]
+            uids = [s.uid for s in (*training.segments, *absent) if s.split == split]
+            rows = np.full((len(uids), training.examples.rows.shape[1]), -1)
+            rows[: len(present)] = rows_for(training, present)
             results = {}
             for first in range(0, len(uids), _PART):
-                found = predictor.probabilities(study.features, rows[first : first + _PART])
+                found = predictor.probabilities(training.features, rows[first : first + _PART])
                 for n, uid in enumerate(uids[first : first + _PART]):
                     scores = {head: p[n].cpu().numpy() for head, p in found.items()}
                     results[uid] = _result(predictor, scores)

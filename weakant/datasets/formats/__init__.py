@@ -22,7 +22,7 @@ from weakant.datasets.formats import (
     table,
     via,
 )
-from weakant.datasets.formats.entry import Entry, LabelFile, UnknownFormat
+from weakant.datasets.formats.annotation import Annotation, LabelFile, UnknownFormat
 from weakant.datasets.linking import Videos
 from weakant.datasets.records import Request
 from weakant.errors import WeakantError
@@ -32,7 +32,7 @@ _SUFFIXES = {*_JSON, *_XML, *_SUBTITLES, *cells.WORKBOOKS, ".csv", ".tsv", ".txt
 _NAMED = 5
 
 
-def read_all(request: Request, videos: Videos) -> tuple[dict[str, list[Entry]], list[str]]:
+def read_all(request: Request, videos: Videos) -> tuple[dict[str, list[Annotation]], list[str]]:
     """The entries of each file that `data.segments` names, and notes on what was assumed."""
     root, data = request.path("segments"), request.params.data
     if root.is_dir():
@@ -41,7 +41,7 @@ def read_all(request: Request, videos: Videos) -> tuple[dict[str, list[Entry]], 
         files = [LabelFile(root, root.name, data, videos, False)]
     if not files:
         raise WeakantError(f"data.segments: {root} has no label files ({', '.join(sorted(_SUFFIXES))})")
-    found: dict[str, list[Entry]] = {}
+    found: dict[str, list[Annotation]] = {}
     unknown: list[tuple[LabelFile, UnknownFormat]] = []
     room = cells.MAX_ROWS
     for file in files:
@@ -84,7 +84,7 @@ def _is_meant_as_labels(file: LabelFile, suffixes: set[str]) -> bool:
     return suffix in suffixes and (suffix != ".txt" or file.is_named_after_a_video())
 
 
-def _read(file: LabelFile, room: int) -> list[Entry]:
+def _read(file: LabelFile, room: int) -> list[Annotation]:
     tool, entries = _reader(file)
     try:
         found = list(islice(entries, room + 1))
@@ -98,7 +98,7 @@ def _read(file: LabelFile, room: int) -> list[Entry]:
     return found
 
 
-def _reader(file: LabelFile) -> tuple[str, Iterator[Entry]]:
+def _reader(file: LabelFile) -> tuple[str, Iterator[Annotation]]:
     """The tool that wrote a file, and its entries, which are read only as they are asked for."""
     path, suffix = file.path, file.path.suffix.lower()
     if suffix in (".zip", ".gz"):
@@ -114,10 +114,10 @@ def _reader(file: LabelFile) -> tuple[str, Iterator[Entry]]:
         if root.tag == "annotations":
             return "CVAT", cvat.read(file, root)
         raise UnknownFormat(f"{path} is XML, but not ELAN's or CVAT's: it begins with <{root.tag}>")
-    return _table_reader(file, cells.Grid(path))
+    return _table_reader(file, cells.Sheet(path))
 
 
-def _json_reader(file: LabelFile, document: Any) -> tuple[str, Iterator[Entry]]:
+def _json_reader(file: LabelFile, document: Any) -> tuple[str, Iterator[Annotation]]:
     if isinstance(document, dict):
         if "observations" in document and "behaviors_conf" in document:
             return "BORIS", boris.read_project(file, document)
@@ -135,7 +135,7 @@ def _json_reader(file: LabelFile, document: Any) -> tuple[str, Iterator[Entry]]:
     )
 
 
-def _table_reader(file: LabelFile, grid: cells.Grid) -> tuple[str, Iterator[Entry]]:
+def _table_reader(file: LabelFile, grid: cells.Sheet) -> tuple[str, Iterator[Annotation]]:
     if file.data.columns is None:
         if boris.is_export(grid):
             return "BORIS", boris.read_export(file, grid)

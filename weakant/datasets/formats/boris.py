@@ -11,8 +11,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from weakant.datasets import spelling, times
-from weakant.datasets.cells import Grid, Row, plain
-from weakant.datasets.formats.entry import Entry, LabelFile
+from weakant.datasets.cells import Row, Sheet, plain
+from weakant.datasets.formats.annotation import Annotation, LabelFile
 from weakant.errors import WeakantError
 
 _COLUMNS = {
@@ -41,7 +41,7 @@ class _Part(NamedTuple):
     start: float  # on the observation's clock
 
 
-def read_project(file: LabelFile, project: dict[str, Any]) -> Iterator[Entry]:
+def read_project(file: LabelFile, project: dict[str, Any]) -> Iterator[Annotation]:
     states = {
         spelling.key(b["code"]) for b in project["behaviors_conf"].values() if "state" in b["type"].lower()
     }
@@ -50,7 +50,7 @@ def read_project(file: LabelFile, project: dict[str, Any]) -> Iterator[Entry]:
         marks = []
         for number, (time, subject, code, modifiers, *_) in enumerate(observation["events"], 1):
             time = math.nan if time in (None, "NA") else float(time)
-            entry = Entry(f"{name}, event {number}", ("",), time, time, code, subject=subject)
+            entry = Annotation(f"{name}, event {number}", ("",), time, time, code, subject=subject)
             marks.append((entry, "EITHER" if spelling.key(code) in states else "POINT", str(modifiers)))
         entries = list(_paired(marks))
         parts = _project_parts(file, name, observation) if entries else []
@@ -75,12 +75,12 @@ def _project_parts(file: LabelFile, name: str, observation: dict[str, Any]) -> l
     return _in_sequence(file, name, files, lengths, float(observation.get("time offset") or 0))
 
 
-def is_export(grid: Grid) -> bool:
+def is_export(grid: Sheet) -> bool:
     needed = [_COLUMNS[column] for column in ("label", "kind", "start")]
     return grid.has([*needed, _COLUMNS["file"] + _COLUMNS["source"] + _COLUMNS["observation"]])
 
 
-def read_export(file: LabelFile, grid: Grid) -> Iterator[Entry]:
+def read_export(file: LabelFile, grid: Sheet) -> Iterator[Annotation]:
     table = grid.table(_COLUMNS, ["label", "kind", "start"])
     stated = {plain(cells[0]): cells[1].strip() for cells in table.above if len(cells) > 1}
     observations: dict[str, list[Row]] = defaultdict(list)
@@ -93,10 +93,10 @@ def read_export(file: LabelFile, grid: Grid) -> Iterator[Entry]:
         yield from _placed(_paired(marks), parts)
 
 
-def _mark(row: Row) -> tuple[Entry, str, str]:
+def _mark(row: Row) -> tuple[Annotation, str, str]:
     cells, kind = row.cells, row.cells["kind"].upper()
     subject = "" if spelling.key(cells.get("subject", "")) == "no focal subject" else cells.get("subject", "")
-    entry = Entry(f"row {row.number}", (cells.get("file", ""),), label=cells["label"], subject=subject)
+    entry = Annotation(f"row {row.number}", (cells.get("file", ""),), label=cells["label"], subject=subject)
     try:
         if kind not in ("STATE", "POINT", "START", "STOP") or (kind == "STATE" and "stop" not in cells):
             raise ValueError(f"the behavior type {cells['kind']!r} should be START, STOP, POINT or STATE")
@@ -112,7 +112,7 @@ def _mark(row: Row) -> tuple[Entry, str, str]:
 
 
 def _export_parts(
-    file: LabelFile, name: str, rows: list[Row], marks: list[Entry], offset: float
+    file: LabelFile, name: str, rows: list[Row], marks: list[Annotation], offset: float
 ) -> list[_Part]:
     cells = rows[0].cells
     if player := re.match(r"player #1:([^|]*)", cells.get("source", ""), re.IGNORECASE):
@@ -162,9 +162,9 @@ def _in_sequence(
     return list(map(_Part, files, accumulate(known, initial=offset)))
 
 
-def _paired(marks: list[tuple[Entry, str, str]]) -> Iterator[Entry]:
+def _paired(marks: list[tuple[Annotation, str, str]]) -> Iterator[Annotation]:
     """A state's start and stop have the same subject, behavior and modifiers. In a project they alternate."""
-    begun: dict[tuple[str, str, str], Entry] = {}
+    begun: dict[tuple[str, str, str], Annotation] = {}
     for entry, kind, modifiers in sorted(marks, key=lambda mark: (mark[0].start, mark[1] != "STOP")):
         key = spelling.key(entry.subject), spelling.key(entry.label), spelling.key(modifiers)
         if kind in ("POINT", "STATE") or entry.faults:
@@ -180,11 +180,11 @@ def _paired(marks: list[tuple[Entry, str, str]]) -> Iterator[Entry]:
     yield from map(_unstopped, begun.values())
 
 
-def _unstopped(entry: Entry) -> Entry:
+def _unstopped(entry: Annotation) -> Annotation:
     return entry._replace(faults=(f"{entry.label!r} starts, but never stops; pair it in BORIS",))
 
 
-def _placed(entries: Iterable[Entry], parts: list[_Part]) -> Iterator[Entry]:
+def _placed(entries: Iterable[Annotation], parts: list[_Part]) -> Iterator[Annotation]:
     """In the time of its own file. A state that runs into the next file is a segment in each."""
     ends = [part.start for part in parts[1:]] + [math.inf]
     for entry in entries:

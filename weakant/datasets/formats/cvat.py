@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from weakant.datasets.formats.entry import Entry, LabelFile
+from weakant.datasets.formats.annotation import Annotation, LabelFile
 from weakant.datasets.linking import Names
 from weakant.errors import WeakantError
 
@@ -24,7 +24,7 @@ class _Task(NamedTuple):
     offset: int  # a project's export numbers its frames on from one task to the next
 
 
-def read(file: LabelFile, root: Element) -> Iterator[Entry]:
+def read(file: LabelFile, root: Element) -> Iterator[Annotation]:
     tasks, tracks = _tasks(file, root), defaultdict(list)
     if root.find("track") is None and root.find("image") is not None:
         raise WeakantError(f"{file.path} is CVAT's export for images; export it as: CVAT for video 1.1")
@@ -61,7 +61,7 @@ def _tasks(file: LabelFile, root: Element) -> dict[str, _Task]:
     return tasks or {"": _Task(file.own_video, 1, 0)}
 
 
-def _runs(track: Element, task: _Task) -> Iterator[Entry]:
+def _runs(track: Element, task: _Task) -> Iterator[Annotation]:
     """Each stretch over which an attribute keeps its value, while the track is in view."""
     shapes = sorted((s for s in track if "frame" in s.attrib), key=lambda shape: int(shape.attrib["frame"]))
     frames = [int(shape.attrib["frame"]) - task.offset for shape in shapes]
@@ -78,12 +78,12 @@ def _runs(track: Element, task: _Task) -> Iterator[Entry]:
             if shown.get(tier) != value:
                 del begun[tier]
                 place, label = f"track {track.get('id')}, frame {first}", "" if value == _UNSET else value
-                yield Entry(place, task.video, first, frame, label, tier, in_frames=True)
+                yield Annotation(place, task.video, first, frame, label, tier, in_frames=True)
         for tier, value in shown.items():
             begun.setdefault(tier, (frame, value))
 
 
-def _overlap(runs: list[list[Entry]], tiers: set[str | None]) -> bool:
+def _overlap(runs: list[list[Annotation]], tiers: set[str | None]) -> bool:
     """Whether two tracks are in view at once, and so follow different people."""
     chosen = ([entry for entry in entries if entry.tier in tiers] for entries in runs)
     spans = sorted(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
-from weakant.datasets.formats.entry import Entry, LabelFile
+from weakant.datasets.formats.annotation import Annotation, LabelFile
 from weakant.datasets.linking import Names
 
 PREDICTION_TYPE = "weakant prediction"  # of the tiers that `weakant predict` writes beside the actions
@@ -14,7 +14,7 @@ _SOUND = {".wav", ".mp3", ".m4a", ".flac", ".ogg", ".aiff"}
 Span = tuple[float, float] | None  # None: it is not aligned with the media
 
 
-def read(file: LabelFile, root: Element) -> Iterator[Entry]:
+def read(file: LabelFile, root: Element) -> Iterator[Annotation]:
     header = root.find("HEADER")
     if header is not None and header.get("TIME_UNITS", "milliseconds") != "milliseconds":
         raise ValueError(f"its times are in {header.get('TIME_UNITS')}, not milliseconds")
@@ -23,7 +23,7 @@ def read(file: LabelFile, root: Element) -> Iterator[Entry]:
     for tier in root.iter("TIER"):
         for annotation in tier.iterfind("ANNOTATION/*"):
             name = annotation.attrib["ANNOTATION_ID"]
-            entry = Entry(
+            entry = Annotation(
                 f"annotation {name}",
                 video,
                 label=annotation.findtext("ANNOTATION_VALUE", ""),

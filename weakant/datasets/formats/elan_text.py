@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from weakant.datasets import times
-from weakant.datasets.cells import Grid, plain
-from weakant.datasets.formats.entry import Entry, LabelFile
+from weakant.datasets.cells import Sheet, plain
+from weakant.datasets.formats.annotation import Annotation, LabelFile
 from weakant.datasets.linking import Names
 from weakant.errors import WeakantError
 
@@ -15,11 +15,11 @@ _NO_TIER = re.compile(r"(begintime|endtime|duration)(hhmmss.*|ssmsec|msec|pal.*|
 _TIMECODE = re.compile(r"\d+:\d\d:\d\d:\d\d")
 
 
-def has_header(grid: Grid) -> bool:
+def has_header(grid: Sheet) -> bool:
     return grid.has([_BEGIN, _END])
 
 
-def read_columns(file: LabelFile, grid: Grid) -> Iterator[Entry]:
+def read_columns(file: LabelFile, grid: Sheet) -> Iterator[Annotation]:
     columns = {"start": _BEGIN, "stop": _END, "file": ["File"]}
     tiers = [name for name in grid.likeliest_header(columns) if not _NO_TIER.fullmatch(plain(name))]
     table = grid.table(columns | {f"tier {tier}": [tier] for tier in tiers}, ["start", "stop"])
@@ -28,11 +28,11 @@ def read_columns(file: LabelFile, grid: Grid) -> Iterator[Entry]:
         video = _video(file, row.cells.get("file", ""))
         for tier in tiers:
             if label := row.cells[f"tier {tier}"]:
-                entry = Entry(f"row {row.number}", video, label=label, tier=tier)
+                entry = Annotation(f"row {row.number}", video, label=label, tier=tier)
                 yield _timed(entry, row.cells["start"], row.cells["stop"], in_ms)
 
 
-def is_export(file: LabelFile, grid: Grid) -> bool:
+def is_export(file: LabelFile, grid: Sheet) -> bool:
     """Four columns could as well be a table of video, start, stop and label that lacks its header."""
     lines = _lines(grid)
     if not lines or not any(map(times.looks_like_time, lines[0][1][1:])):  # it is a header
@@ -43,7 +43,7 @@ def is_export(file: LabelFile, grid: Grid) -> bool:
     )
 
 
-def read(file: LabelFile, grid: Grid) -> Iterator[Entry]:
+def read(file: LabelFile, grid: Sheet) -> Iterator[Annotation]:
     """A line is tier, [participant,] begin, end, [duration,] text, [file, path].
 
     Each time may be given in several forms.
@@ -56,11 +56,11 @@ def read(file: LabelFile, grid: Grid) -> Iterator[Entry]:
     for number, cells in lines:
         video = _video(file, cells[text + 1] if text + 1 < len(first) else "")
         subject = cells[1] if has_participant else ""
-        entry = Entry(f"line {number}", video, label=cells[text], tier=cells[0], subject=subject)
+        entry = Annotation(f"line {number}", video, label=cells[text], tier=cells[0], subject=subject)
         yield _timed(entry, cells[start], cells[stop], in_ms)
 
 
-def _lines(grid: Grid) -> list[tuple[int, list[str]]]:
+def _lines(grid: Sheet) -> list[tuple[int, list[str]]]:
     """All as wide as the widest, not counting empty cells at the end."""
     width = max((i for _, cells in grid.tabbed for i, cell in enumerate(cells, 1) if cell), default=0)
     return [(number, (cells + [""] * width)[:width]) for number, cells in grid.tabbed]
@@ -103,7 +103,7 @@ def _video(file: LabelFile, document: str) -> Names:
     return (document.rpartition(".")[0],) if document else file.own_video
 
 
-def _timed(entry: Entry, start: str, stop: str, in_ms: bool) -> Entry:
+def _timed(entry: Annotation, start: str, stop: str, in_ms: bool) -> Annotation:
     try:
         span = [times.milliseconds(time) if in_ms else times.written_by_tool(time) for time in (start, stop)]
     except ValueError as error:

@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from weakant.datasets.cells import Grid, plain
+from weakant.datasets.cells import Sheet, plain
 from weakant.datasets.folder import without_suffix
-from weakant.datasets.formats.entry import Entry, LabelFile
+from weakant.datasets.formats.annotation import Annotation, LabelFile
 from weakant.datasets.linking import Names
 
 _REGIONS = re.compile(r'\s*\[\s*\{.*"(ranges|start)"\s*:', re.DOTALL)
@@ -27,12 +27,12 @@ def tasks_of(document: Any) -> list[dict[str, Any]]:
     return tasks if any("data" in task and task.get("annotations") for task in tasks) else []
 
 
-def read_tasks(file: LabelFile, tasks: list[dict[str, Any]]) -> Iterator[Entry]:
+def read_tasks(file: LabelFile, tasks: list[dict[str, Any]]) -> Iterator[Annotation]:
     for number, task in enumerate(_joined(tasks), 1):
         done = [a for a in task.get("annotations") or [] if not a.get("was_cancelled")]
         if not done:
             continue
-        entry = Entry(f"task {task.get('id', number)}", _video(task["data"]))
+        entry = Annotation(f"task {task.get('id', number)}", _video(task["data"]))
         done.sort(key=lambda a: (bool(a.get("ground_truth")), str(a.get("updated_at") or "")))
         yield from (entry._replace(left_out="earlier_annotations") for _ in done[:-1])
         for result in done[-1]["result"]:
@@ -41,11 +41,11 @@ def read_tasks(file: LabelFile, tasks: list[dict[str, Any]]) -> Iterator[Entry]:
                 yield from _entries(file, tiered, result["value"], _stated_rate(task))
 
 
-def is_export(grid: Grid) -> bool:
+def is_export(grid: Sheet) -> bool:
     return any(_REGIONS.match(cell) for cells in grid.head for cell in cells)
 
 
-def read_export(file: LabelFile, grid: Grid) -> Iterator[Entry]:
+def read_export(file: LabelFile, grid: Sheet) -> Iterator[Annotation]:
     header = grid.likeliest_header({"id": ["id"], "annotation": ["annotation_id"]})
     tasks = []
     for row in grid.table({name: [name] for name in header if plain(name)}, header[:1]).rows:
@@ -104,7 +104,9 @@ def _stated_rate(task: dict[str, Any]) -> float | None:
     return None
 
 
-def _entries(file: LabelFile, entry: Entry, value: dict[str, Any], rate: float | None) -> Iterator[Entry]:
+def _entries(
+    file: LabelFile, entry: Annotation, value: dict[str, Any], rate: float | None
+) -> Iterator[Annotation]:
     labels = [str(label) for label in value.get("timelinelabels") or value.get("labels") or [""]]
     if "ranges" in value:
         spans = [(int(span["start"]) - 1, int(span["end"])) for span in value["ranges"]]

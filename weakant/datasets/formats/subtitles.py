@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from weakant.datasets import times
 from weakant.datasets.cells import read_text
-from weakant.datasets.formats.entry import Entry, LabelFile
+from weakant.datasets.formats.annotation import Annotation, LabelFile
 
 _TIMING = re.compile(r"(\d\S*?)\s*-->\s*(\S+).*")
 _NO_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
@@ -17,24 +17,28 @@ _DETAILS = re.compile(r"<c\.weakant>[^<]*</c>")  # what `weakant predict` writes
 _VOICE = re.compile(r"<v(?:\.[^ <>]*)? ([^<>]+)>")
 
 
-def read(file: LabelFile) -> Iterator[Entry]:
+def read(file: LabelFile) -> Iterator[Annotation]:
     video, is_vtt = file.own_video, file.path.suffix.lower() == ".vtt"
     for number, lines in _blocks(read_text(file.path)):
         place = f"line {number}"
         timing = next(filter(None, map(_TIMING.fullmatch, lines[:2])), None)
         if timing is None:
             if not (is_vtt and _NO_CUE.match(lines[0])):
-                yield Entry(place, video, faults=(f"{lines[0][:40]!r} is in no cue with START --> STOP",))
+                yield Annotation(
+                    place, video, faults=(f"{lines[0][:40]!r} is in no cue with START --> STOP",)
+                )
             continue
         text = " ".join(lines[lines.index(timing[0]) + 1 :])
         label, voice = _MARKUP.sub("", _DETAILS.sub("", text)), _VOICE.search(text)
         try:
             start, stop = map(times.written_by_tool, timing.groups())
         except ValueError as error:
-            yield Entry(place, video, faults=(str(error),))
+            yield Annotation(place, video, faults=(str(error),))
         else:
             label = html.unescape(label) if is_vtt else label
-            yield Entry(place, video, start, stop, label, subject=html.unescape(voice[1]) if voice else "")
+            yield Annotation(
+                place, video, start, stop, label, subject=html.unescape(voice[1]) if voice else ""
+            )
 
 
 def _blocks(text: str) -> Iterator[tuple[int, list[str]]]:

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 
 from weakant.datasets import times
-from weakant.datasets.cells import Grid, Row, plain, unescaped
-from weakant.datasets.formats.entry import Entry, LabelFile, UnknownFormat
+from weakant.datasets.cells import Row, Sheet, plain, unescaped
+from weakant.datasets.formats.annotation import Annotation, LabelFile, UnknownFormat
 from weakant.errors import WeakantError
 
 _SECONDS = "", " s", " time", " sec", " seconds", " time s", " time sec", " time seconds", " timestamp"
@@ -37,11 +37,11 @@ _HINTS = {
 _FRAME_KEYS = {"start_frame": "start", "stop_frame": "stop"}
 
 
-def has_header(file: LabelFile, grid: Grid) -> bool:
+def has_header(file: LabelFile, grid: Sheet) -> bool:
     return grid.has([_COLUMNS[column] for column in _required(file)])
 
 
-def read(file: LabelFile, grid: Grid) -> Iterator[Entry]:
+def read(file: LabelFile, grid: Sheet) -> Iterator[Annotation]:
     given, says_frames = _given(file.data.columns)
     columns = _COLUMNS | {column: [name] for column, name in given.items()}
     required = list(dict.fromkeys([*_required(file), *given]))
@@ -78,7 +78,7 @@ def _given(option: str | None) -> tuple[dict[str, str], bool]:
     return given, says_frames
 
 
-def _lacking(grid: Grid, columns: dict[str, list[str]], required: list[str]) -> UnknownFormat:
+def _lacking(grid: Sheet, columns: dict[str, list[str]], required: list[str]) -> UnknownFormat:
     header = [cell.strip() for cell in grid.likeliest_header(columns) if cell.strip()]
     there = set(map(plain, header))
     missing = [column for column in required if there.isdisjoint(map(plain, columns[column]))]
@@ -126,11 +126,13 @@ def _unit_named(name: str) -> str:
     return "seconds" if words & {"s", "ss", "sec", "secs", "seconds", "time", "timestamp"} else ""
 
 
-def _entry(file: LabelFile, row: Row, unit: str, marks: set[str], filled: set[str], exported: bool) -> Entry:
+def _entry(
+    file: LabelFile, row: Row, unit: str, marks: set[str], filled: set[str], exported: bool
+) -> Annotation:
     cells = {column: unescaped(text) for column, text in row.cells.items()} if exported else row.cells
     place, video = f"row {row.number}", (cells["video"],) if "video" in cells else file.own_video
     if times.is_minus_one(cells["start"]) and times.is_minus_one(cells["stop"]):
-        return Entry(place, video, -1, -1)
+        return Annotation(place, video, -1, -1)
     faults = [f"the {column} is empty" for column in sorted(filled) if not cells[column]]
     if row.overflow:
         faults.append("it has more cells than the header; quote any cell that holds the separator")
@@ -142,7 +144,9 @@ def _entry(file: LabelFile, row: Row, unit: str, marks: set[str], filled: set[st
             faults.append(str(error))
             span.append(0.0)
     subject, split = cells.get("subject", ""), cells.get("split", "")
-    return Entry(place, video, span[0], span[1], cells["label"], "", subject, split, faults=tuple(faults))
+    return Annotation(
+        place, video, span[0], span[1], cells["label"], "", subject, split, faults=tuple(faults)
+    )
 
 
 def _time(row: Row, column: str, unit: str, marks: set[str]) -> float:
@@ -157,7 +161,7 @@ def _time(row: Row, column: str, unit: str, marks: set[str]) -> float:
         raise ValueError(f"{column} {error}") from None
 
 
-def _from_frame_zero(file: LabelFile, entries: list[Entry]) -> Iterator[Entry]:
+def _from_frame_zero(file: LabelFile, entries: list[Annotation]) -> Iterator[Annotation]:
     """Frames count from 1 and include the last, unless the table shows otherwise."""
     spans = [entry for entry in entries if entry.start >= 0 and not entry.faults]
     starts = {(entry.video, entry.start) for entry in spans}

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from weakant.datasets import times
-from weakant.datasets.cells import Grid
-from weakant.datasets.formats.entry import Entry, LabelFile
+from weakant.datasets.cells import Sheet
+from weakant.datasets.formats.annotation import Annotation, LabelFile
 
 _COLUMNS = {
     "files": ["file_list"],
@@ -20,25 +20,25 @@ _COLUMNS = {
 _CHECKBOX = 2  # the type of attribute whose value lists several options
 
 
-def read_project(project: dict[str, Any]) -> Iterator[Entry]:
+def read_project(project: dict[str, Any]) -> Iterator[Annotation]:
     for name, item in project["metadata"].items():
         view = project["view"].get(str(item["vid"]))
         if view is None:  # its video was removed from the project
-            yield Entry(f"metadata {name}", ("",), left_out="events_without_video")
+            yield Annotation(f"metadata {name}", ("",), left_out="events_without_video")
             continue
         file = project["file"][str(view["fid_list"][0])]
-        entry = Entry(f"metadata {name}", (str(file.get("fname") or file["src"]),))
+        entry = Annotation(f"metadata {name}", (str(file.get("fname") or file["src"]),))
         yield from _entries(entry, item["z"], item["av"], project["attribute"])
 
 
-def is_export(grid: Grid) -> bool:
+def is_export(grid: Sheet) -> bool:
     return grid.has([_COLUMNS["files"], _COLUMNS["values"], _COLUMNS["start"] + _COLUMNS["times"]])
 
 
-def read_export(file: LabelFile, grid: Grid) -> Iterator[Entry]:
+def read_export(file: LabelFile, grid: Sheet) -> Iterator[Annotation]:
     attributes, numbered = _attributes(grid), set()
     for row in grid.table(_COLUMNS, ["files", "values"]).rows:
-        cells, entry = row.cells, Entry(f"row {row.number}", ("",))
+        cells, entry = row.cells, Annotation(f"row {row.number}", ("",))
         try:
             entry = entry._replace(video=(json.loads(cells["files"])[0],))
             if "times" in cells:
@@ -57,7 +57,7 @@ def read_export(file: LabelFile, grid: Grid) -> Iterator[Entry]:
         file.notes.append(f"The labels of {tier} are VIA's option numbers. Its JSON project has their names.")
 
 
-def _attributes(grid: Grid) -> dict[str, Any]:
+def _attributes(grid: Sheet) -> dict[str, Any]:
     """The full export lists them in a comment. Early versions give only their names."""
     # A spreadsheet splits that comment into cells, and drops the quotes at the start of each.
     rejoined = (",".join(re.sub(r'^([^#":{}]+):', r'"\1":', cell) for cell in row) for row in grid.head)
@@ -70,8 +70,8 @@ def _attributes(grid: Grid) -> dict[str, Any]:
 
 
 def _entries(
-    entry: Entry, span: list[Any], values: dict[str, Any], attributes: dict[str, Any]
-) -> Iterator[Entry]:
+    entry: Annotation, span: list[Any], values: dict[str, Any], attributes: dict[str, Any]
+) -> Iterator[Annotation]:
     if not span:  # it describes the whole video
         return
     entry = entry._replace(start=float(span[0]), stop=float(span[-1]))

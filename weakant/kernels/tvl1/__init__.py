@@ -34,7 +34,7 @@ def tvl1(frames: np.ndarray, *, device: str = "cpu") -> np.ndarray:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N'; got {device!r}")
     flow = np.empty((len(frames) - 1, *frames.shape[1:], 2), np.float32)
-    batch_size, threads = pace(device, frames[0].size)
+    batch_size, threads = batching(device, frames[0].size)
 
     def fill(rows: range) -> None:
         pairs, out = frames[np.add.outer(rows, (0, 1))], flow[rows.start : rows.stop]
@@ -50,14 +50,14 @@ def tvl1(frames: np.ndarray, *, device: str = "cpu") -> np.ndarray:
     return flow
 
 
-def pace(device: str, pixels: int) -> tuple[int, int]:
+def batching(device: str, pixels: int) -> tuple[int, int]:
     """Pairs in a batch, and batches at a time, for frames of that many pixels."""
     if device == "cpu":
         return 1, cores()
     from weakant.kernels.tvl1 import gpu
 
     on_gpu(np.zeros((1, 2, 2, 2), np.uint8), device)  # Numba must not be started by several threads at once
-    return gpu.pace(device, pixels)
+    return gpu.batching(device, pixels)
 
 
 def on_cpu(pair: np.ndarray) -> np.ndarray:

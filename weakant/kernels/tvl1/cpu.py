@@ -8,7 +8,7 @@ import numpy as np
 
 from weakant.kernels.lanes import WIDTH, kernel, total, widen
 from weakant.kernels.tvl1 import pixel
-from weakant.kernels.tvl1.pixel import Grid
+from weakant.kernels.tvl1.pixel import Layout
 
 _BAND = 32  # rows that the median walks down before it moves right, so as to stay in the cache
 _kernel = partial(kernel, inlining=pixel)
@@ -28,7 +28,7 @@ def resize(images: np.ndarray, height: int, width: int, scale: float = 0) -> np.
 
 
 @_kernel
-def refine(state: np.ndarray, g: Grid) -> None:
+def refine(state: np.ndarray, g: Layout) -> None:
     """For each pair of state float32[B, PLANES * plane] and each warp, iterate until it converges."""
     for pair, _ in np.ndindex(len(state), pixel.WARPS):
         flat, s = state[pair], widen(state[pair])
@@ -44,7 +44,7 @@ def refine(state: np.ndarray, g: Grid) -> None:
 
 
 @_kernel
-def _median(flat: np.ndarray, g: Grid, plane: int) -> None:
+def _median(flat: np.ndarray, g: Layout, plane: int) -> None:
     s = widen(flat)
     for y in range(g.height):
         for x in range(0, g.width, WIDTH):
@@ -56,7 +56,7 @@ def _median(flat: np.ndarray, g: Grid, plane: int) -> None:
 
 
 @_kernel
-def _sweep(flat: np.ndarray, g: Grid) -> float:
+def _sweep(flat: np.ndarray, g: Layout) -> float:
     """One iteration. The dual step trails the primal by a row, so each row is loaded once."""
     s = widen(flat)
     change = s[0] * pixel.ZERO

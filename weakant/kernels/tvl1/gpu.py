@@ -19,7 +19,7 @@ from numba.extending import intrinsic
 from torch.nn import functional
 
 from weakant.kernels.tvl1 import pixel
-from weakant.kernels.tvl1.pixel import Grid
+from weakant.kernels.tvl1.pixel import Layout
 
 _SIMULATED = bool(config.ENABLE_CUDASIM)
 _DEVICE = "cpu" if _SIMULATED else "cuda"
@@ -31,7 +31,7 @@ _BYTES_A_PIXEL = 160  # of a pair, at the peak
 _BATCH, _STREAMS = 132, 8  # while a slow pair holds up one batch, the others fill the GPU
 
 
-def pace(device: str, pixels: int) -> tuple[int, int]:
+def batching(device: str, pixels: int) -> tuple[int, int]:
     """How many pairs to put in a batch, and how many batches to run at once, in half the free memory."""
     if _SIMULATED:
         return _BATCH, 1
@@ -77,7 +77,7 @@ def resize(images: torch.Tensor, height: int, width: int, scale: float = 0) -> t
     return functional.interpolate(padded, None, scale, mode="bilinear")[..., :height, :width]
 
 
-def refine(state: torch.Tensor, g: Grid) -> None:
+def refine(state: torch.Tensor, g: Layout) -> None:
     """For each pair of state float32[B, PLANES * plane] and each warp, iterate until it converges."""
     stream = 0 if _SIMULATED else cuda.external_stream(torch.cuda.current_stream().cuda_stream)
     kernel[len(state), (_COLUMNS, _ROWS), stream](state.numpy() if _SIMULATED else state, *g)
@@ -95,7 +95,7 @@ _device = cuda.jit(device=True, **{} if _SIMULATED else {"forceinline": True})
 
 @cuda.jit(**{} if _SIMULATED else {"fastmath": True, "max_registers": 65536 // _THREADS})
 def kernel(state: np.ndarray, height: int, width: int, pitch: int, size: int) -> None:
-    s, g = _unchecked(state[cuda.blockIdx.x]), Grid(height, width, pitch, size)
+    s, g = _unchecked(state[cuda.blockIdx.x]), Layout(height, width, pitch, size)
     changes = cuda.shared.array(_THREADS, float32)
     for _ in range(pixel.WARPS):
         for y in range(cuda.threadIdx.y, height, cuda.blockDim.y):
@@ -119,7 +119,7 @@ def kernel(state: np.ndarray, height: int, width: int, pitch: int, size: int) ->
 
 
 @_device
-def _sweep(s: Any, g: Grid, depth: int) -> pixel.Value:
+def _sweep(s: Any, g: Layout, depth: int) -> pixel.Value:
     """`depth` iterations, each a row behind the last, on one band of rows while it is in the cache.
 
     Returns this thread's part of the last iteration's change.
@@ -142,7 +142,7 @@ def _sweep(s: Any, g: Grid, depth: int) -> pixel.Value:
 
 
 @_device
-def _median(s: Any, g: Grid, plane: int) -> None:
+def _median(s: Any, g: Layout, plane: int) -> None:
     left, top, columns, rows = cuda.threadIdx.x, cuda.threadIdx.y, cuda.blockDim.x, cuda.blockDim.y
     for y in range(top, g.height, rows):
         for x in range(left, g.width, columns):

@@ -27,7 +27,7 @@ ZERO, ONE, TWO = f32(0), f32(1), f32(2)
 Value = Any  # a float32, or sixteen of them
 
 
-class Grid(NamedTuple):
+class Layout(NamedTuple):
     """The layout of one scale."""
 
     height: int
@@ -37,12 +37,12 @@ class Grid(NamedTuple):
 
 
 @inlined
-def index(g: Grid, y: int, x: int) -> int:
+def index(g: Layout, y: int, x: int) -> int:
     return (y + MARGIN) * g.pitch + x
 
 
 @inlined
-def tolerance(g: Grid) -> float:
+def tolerance(g: Layout) -> float:
     """A scale has converged when one iteration's squared change of the flow is no more than this."""
     return EPSILON * EPSILON * g.height * g.width
 
@@ -63,7 +63,7 @@ def _column(s: Any, i: int, pitch: int, w: tuple[Value, ...]) -> Value:
 
 
 @inlined
-def warp(s: Any, g: Grid, y: int, x: int) -> None:
+def warp(s: Any, g: Layout, y: int, x: int) -> None:
     """Sample the second frame and its gradient where the flow points, and linearise there.
 
     Neighbours move alike, so in place of a gather the taps run over every offset that any of the
@@ -90,7 +90,7 @@ def warp(s: Any, g: Grid, y: int, x: int) -> None:
 
 
 @inlined
-def primal(s: Any, g: Grid, y: int, x: int) -> Value:
+def primal(s: Any, g: Layout, y: int, x: int) -> Value:
     """Move the flow towards the data, then smooth it. Returns its squared change."""
     i, n = index(g, y, x), g.plane
     u, v, gx, gy = s[i + U * n], s[i + V * n], s[i + GX * n], s[i + GY * n]
@@ -108,7 +108,7 @@ def _divergence(s: Any, px: int, py: int, pitch: int) -> Value:
 
 
 @inlined
-def dual(s: Any, g: Grid, y: int, x: int) -> None:
+def dual(s: Any, g: Layout, y: int, x: int) -> None:
     """Ascend along the flow's gradient, which is zero across the image's edge, and project."""
     i, n = index(g, y, x), g.plane
     below = i + g.pitch if y + 1 < g.height else i
@@ -126,13 +126,13 @@ def dual(s: Any, g: Grid, y: int, x: int) -> None:
 
 
 @inlined
-def copy(s: Any, g: Grid, y: int, x: int, plane: int) -> None:
+def copy(s: Any, g: Layout, y: int, x: int, plane: int) -> None:
     i = index(g, y, x)
     s[i + COPY * g.plane] = s[i + plane * g.plane]
 
 
 @inlined
-def repeat_edges(s: Any, g: Grid, y: int) -> None:
+def repeat_edges(s: Any, g: Layout, y: int) -> None:
     """Extend a row of the COPY plane by two pixels at each end. Takes a plain array."""
     first = index(g, y, 0) + COPY * g.plane
     last = first + g.width - 1
@@ -151,13 +151,13 @@ def _sorted(a: Value, b: Value, c: Value, d: Value, e: Value) -> tuple[Value, ..
 
 
 @inlined
-def _sorted_row(s: Any, g: Grid, y: int, x: int) -> tuple[Value, ...]:
+def _sorted_row(s: Any, g: Layout, y: int, x: int) -> tuple[Value, ...]:
     i = index(g, min(max(y, 0), g.height - 1), x) + COPY * g.plane
     return _sorted(s[i - 2], s[i - 1], s[i], s[i + 1], s[i + 2])
 
 
 @inlined
-def median(s: Any, g: Grid, top: int, bottom: int, x: int, target: int) -> None:
+def median(s: Any, g: Layout, top: int, bottom: int, x: int, target: int) -> None:
     """Write the 5x5 median of the COPY plane into `target`, walking down one column.
 
     With the rows and then the columns of a 5x5 block sorted, its median is the middle one of three

@@ -5,7 +5,7 @@ from typing import Any
 
 from weakant.kernels.lanes import WIDTH
 from weakant.kernels.tvl1 import pixel
-from weakant.kernels.tvl1.pixel import MARGIN, Grid
+from weakant.kernels.tvl1.pixel import MARGIN, Layout
 
 Array = Any  # NumPy on the CPU, torch on a GPU
 _SMALLEST_SCALE_PX = 16
@@ -30,7 +30,7 @@ def solve(pairs: Array, device: ModuleType) -> Array:
     return flow
 
 
-def _lay_out(frames: Array, device: ModuleType) -> tuple[Array, Array, Grid]:
+def _lay_out(frames: Array, device: ModuleType) -> tuple[Array, Array, Layout]:
     """One scale's state: flat for the passes, and as a view [B, PLANES, H, W] without margins."""
     count, _, height, width = frames.shape
     pitch = (width + 2 * WIDTH - 1) // WIDTH * WIDTH  # the warp reads up to WIDTH - 1 past a row
@@ -42,7 +42,7 @@ def _lay_out(frames: Array, device: ModuleType) -> tuple[Array, Array, Grid]:
     half = frames[:, 1] * 0.5
     _difference(half.swapaxes(1, 2), image[:, pixel.SECOND_X].swapaxes(1, 2))
     _difference(half, image[:, pixel.SECOND_Y])
-    return state.reshape(count, -1), image, Grid(height, width, pitch, rows * pitch)
+    return state.reshape(count, -1), image, Layout(height, width, pitch, rows * pitch)
 
 
 def _difference(images: Array, out: Array) -> None:

@@ -13,7 +13,7 @@ class UnknownFormat(WeakantError):
     """A file that holds no labels in any form that is read."""
 
 
-class Entry(NamedTuple):
+class Annotation(NamedTuple):
     """One annotation as its file has it."""
 
     place: str  # such as "row 4", for messages
