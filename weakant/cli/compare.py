@@ -32,10 +32,8 @@ def _summary(found: "Comparison") -> dict[str, Any]:
         "samples": found.samples,
     }
     for name, measure in found.measures.items():
-        means = {"a": measure.old, "b": measure.new, "difference": measure.difference.mean}
-        summary[name] = {key: round(x, 2) for key, x in means.items()} | measure.difference.bounds(
-            "difference"
-        )
+        means = {"a": measure.old, "b": measure.new, "difference": round(measure.difference.mean, 2)}
+        summary[name] = means | measure.difference.bounds("difference")
     return summary
 
 

@@ -53,7 +53,9 @@ class Comparison:
             for k in "top1", "top5":
                 was, now = right(f"{head}_{k}")
                 measures[f"{head}.{k}"] = Measure(
-                    units.score(was).mean, units.score(now).mean, units.difference(now, was)
+                    round(units.score(was).mean, 2),
+                    round(units.score(now).mean, 2),
+                    units.difference(now, was),
                 )
         changed = int(np.sum(np.not_equal(*right("action_top1"))))
         return cls(names, (len(old_rows), len(new_rows)), units, measures, changed)

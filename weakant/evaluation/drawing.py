@@ -12,7 +12,7 @@ _LEGS = ((11, 13), (13, 15), (12, 14), (14, 16))
 SURE = 0.3  # a joint's confidence, below which it is not drawn
 _SHOWN_PX = 576, 448  # the largest width and height of a picture
 _MARGIN = 1.5  # a close-up's side, in lengths of the person
-_SMALL = 0.5  # of the frame's short side: a person below it gets close-ups
+_SMALL = 0.65  # of the frame's short side: a person below it gets close-ups
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _PALETTE = (
     *("#393b79", "#ffbb78", "#98df8a", "#ff9896", "#c5b0d5", "#7b4173", "#006d5b", "#ffe119", "#aec7e8"),
 )
 _OTHER, _PAUSE = ("any other action", "#666666"), (NO_ACTION, "#88888840")
-_RIGHT, _WRONG = ("right", "#88888840"), ("wrong", "#d62728")
+_RIGHT, _WRONG = ("right", "#88888840"), ("wrong", "currentColor")
 
 Key = tuple[str, str]  # a label and its colour
 
