@@ -30,7 +30,7 @@ from weakant.training.rounds import run_all
 DRAWS = 1000
 Outcomes = dict[str, dict[str, np.ndarray]]  # for `samples`, `now` and `next`: columns, one being `video`
 PARTS: dict[str, Callable[[], AbstractContextManager]] = {
-    "running means of the features": lambda: patch.object(forecaster, "_VIEW_SPANS", (1.0, 1.0, 1.0)),
+    "running means of the features": lambda: patch.object(forecaster, "VIEW_SPANS", (1.0, 1.0, 1.0)),
     "the earlier actions": lambda: patch.object(past, "MOST_REMEMBERED", 0),
     "the regularity of lengths": lambda: patch.object(order, "_SHAPES", (1.0, 1.0)),
     "the steady filter": lambda: patch.dict(forecaster._TRUSTS, steady=forecaster._TRUSTS["quick"]),

@@ -17,10 +17,9 @@ from weakant.model.layers import Features
 from weakant.model.means import Means, running_means
 from weakant.model.past import Belief, Order
 from weakant.model.reasoner import Reasoner, Situation
-from weakant.model.recogniser import APPEARANCE, AppearanceBranch, Branch, VectorBranch, code_size
+from weakant.model.recogniser import APPEARANCE, VIEW_SPANS, AppearanceBranch, Branch, VectorBranch, code_size
 from weakant.params import Params
 
-_VIEW_SPANS = 1.0, 2.5, 8.0  # steps
 _RECENT_SPANS = 1.0, 4.0  # mean lengths of an action
 # Errors last for several steps, so a step's evidence is raised to a power below 1. One filter follows a
 # good recogniser quickly, and the other withstands a poor one.
@@ -78,7 +77,7 @@ class Forecaster(nn.Module):
         self.reasoner = Reasoner(_CURRENT_TRAITS, _NEXT_TRAITS + count, _FACTS + count, params.model.width)
         codes = nn.init.orthogonal_(torch.empty(classes, code_size(classes)))
         buffers = {
-            "branch_weights": torch.ones(count),
+            "branch_weights": torch.ones(sum(branch.SCORES for branch in self.branches.values())),
             "bias": torch.zeros(classes + 1),
             "time_share": torch.full((classes + 1,), 1 / (classes + 1)),
             "prior": torch.full((classes,), 1 / classes),
@@ -106,11 +105,11 @@ class Forecaster(nn.Module):
 
     def views(self, embeddings: Features, state: State) -> dict[str, Tensor]:
         """Each branch's embedding and its running means, [S, 3, D]."""
-        return {name: state.running_means(f"view {name}", x, _VIEW_SPANS) for name, x in embeddings.items()}
+        return {name: state.running_means(f"view {name}", x, VIEW_SPANS) for name, x in embeddings.items()}
 
     def scores(self, views: Features) -> Tensor:
-        """What each branch makes of the current action: [S, C + 1, branches]."""
-        return torch.stack([branch.recognise(views[name]) for name, branch in self.branches.items()], -1)
+        """What each branch makes of the current action: [S, C + 1, scores of all branches]."""
+        return torch.cat([branch.recognise(views[name]) for name, branch in self.branches.items()], -1)
 
     def evidence(self, scores: Tensor) -> Tensor:
         """P(current) [S, C + 1] if all were equally common. No single step rules an action out."""

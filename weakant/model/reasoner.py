@@ -43,8 +43,9 @@ class Layer(nn.Module):
         self.weight = nn.Parameter(torch.randn(MEMBERS, inputs, outputs) * spread)
         self.bias = nn.Parameter(torch.zeros(MEMBERS, 1, outputs))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias, x.expand(MEMBERS, -1, -1), self.weight)
+    def forward(self, x: Tensor, members: Tensor | slice = slice(None)) -> Tensor:
+        weight = self.weight[members]
+        return torch.baddbmm(self.bias[members], x.expand(len(weight), -1, -1), weight)
 
 
 class Reasoner(nn.Module):

@@ -11,37 +11,50 @@ from torch import Tensor, nn
 
 from weakant.model.graph_attention import Appearance
 from weakant.model.inputs import Standardise
-from weakant.model.layers import WIDTH, Features
+from weakant.model.layers import WIDTH, Features, dropout
+from weakant.model.reasoner import MEMBERS, Layer
 from weakant.params import Graph
 
 APPEARANCE = "nodes", "boxes", "mask"  # the features of that branch; every other is a branch of its own
 _CODE = 8
 _COMPONENTS, _NODE_COMPONENTS, _CROSSED = 128, 32, 64
-_RANDOM_FEATURES = 512
-_FREQUENCIES = 0.35, 0.6, 1.2  # their spread for the embedding, its quick change and its slow change
+VIEW_SPANS = 1.0, 2.5, 8.0  # steps
+_DROPOUT = 0.5
 _WHITENING = 0.25
 
 
 class Components(nn.Module):
-    """The principal components of standardised features, partly whitened, with a mean square norm of 1."""
+    """Principal components, partly whitened, with a mean square norm of 1.
 
+    They are of the standardised features, with outliers drawn in, and of their absolute values. The
+    latter tell how far something is from usual, whichever way a person faces or moves.
+    """
+
+    centre: Tensor
     axes: Tensor
 
     def __init__(self, size: int, most: int) -> None:
         super().__init__()
-        self.standardise, self.size = Standardise(size), min(size, most)
-        self.register_buffer("axes", torch.zeros(size, self.size))
+        self.standardise, self.size = Standardise(size), min(2 * size, most)
+        self.register_buffer("centre", torch.zeros(2 * size))
+        self.register_buffer("axes", torch.zeros(2 * size, self.size))
 
     def adapt(self, x: Tensor) -> None:
         self.standardise.adapt(x)
-        x = self.standardise(x)
+        x = self._expanded(x)
+        self.centre = x.mean(0)
+        x = x - self.centre
         _, spread, axes = torch.svd_lowrank(x, min(self.size + 16, *x.shape), niter=2)
         variance, axes = spread[: self.size].square() / len(x), axes[:, : self.size]
         axes = axes / (variance + variance.mean() / 10 + 1e-8) ** _WHITENING
         self.axes[:, : axes.shape[1]] = axes / (x @ axes).square().sum(1).mean().sqrt().clamp(min=1e-3)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.standardise(x) @ self.axes
+        return (self._expanded(x) - self.centre) @ self.axes
+
+    def _expanded(self, x: Tensor) -> Tensor:
+        x = (self.standardise(x) / 2).tanh()
+        return torch.cat([x, x.abs()], -1)
 
 
 def code_size(classes: int) -> int:
@@ -55,24 +68,25 @@ def crossed(x: Tensor, code: Tensor) -> Tensor:
 
 
 class VectorBranch(nn.Module):
-    """Linear heads, fitted by ridge regression. Random Fourier features let the first one bend."""
+    """Linear heads, fitted by ridge regression, and for the current action also a small network.
 
-    frequencies: Tensor
-    phases: Tensor
+    The network has a member for each inner fold, which is trained without that fold.
+    """
+
+    SCORES = 2
     current_head: Tensor
     cue_head: Tensor
+    members: Tensor  # bool: those that answer
 
     def __init__(self, name: str, size: int, classes: int) -> None:
         super().__init__()
         self.name, self.components = name, Components(size, _COMPONENTS)
         self.size = size = self.components.size
-        scales = torch.tensor(_FREQUENCIES).repeat_interleave(size)[:, None]
-        self.register_buffer("frequencies", torch.randn(3 * size, _RANDOM_FEATURES) * scales)
-        self.register_buffer("phases", torch.rand(_RANDOM_FEATURES) * 2 * math.pi)
-        self.register_buffer("current_head", torch.zeros(3 * size + _RANDOM_FEATURES + 1, classes + 1))
-        self.register_buffer(
-            "cue_head", torch.zeros(2 * size + min(size, _CROSSED) * code_size(classes), classes + 1)
-        )
+        self.hidden, self.out = Layer(3 * size, WIDTH, (9 * size) ** -0.5), Layer(WIDTH, classes + 1)
+        self.register_buffer("members", torch.ones(MEMBERS, dtype=torch.bool))
+        self.register_buffer("current_head", torch.zeros(3 * size + 1, classes + 1))
+        cue_inputs = 2 * size + min(size, _CROSSED) * code_size(classes)
+        self.register_buffer("cue_head", torch.zeros(cue_inputs, classes + 1))
 
     def embed(self, features: Features) -> Tensor:
         return self.components(features[self.name])
@@ -80,17 +94,24 @@ class VectorBranch(nn.Module):
     def current_inputs(self, views: Tensor) -> Tensor:
         """`views` [S, 3, D] holds the embedding, and its quick and slow running means."""
         now, quick, slow = views.unbind(1)
-        linear = torch.cat([now, 2 * (now - quick), quick - slow], 1)
-        bent = (linear @ self.frequencies + self.phases).cos() * (2 / math.sqrt(_RANDOM_FEATURES))
-        return torch.cat([linear, bent, torch.ones(len(views), 1)], 1)
+        just_before = (quick - now / VIEW_SPANS[1]) / (1 - 1 / VIEW_SPANS[1])
+        return torch.cat([now, just_before, slow, torch.ones(len(views), 1)], 1)
 
     def cue_inputs(self, views: Tensor, code: Tensor) -> Tensor:
         now, _, slow = views.unbind(1)
         return torch.cat([now, slow, crossed(now[:, :_CROSSED], code)], 1)
 
+    def logits(self, inputs: Tensor, members: Tensor | slice = slice(None)) -> Tensor:
+        """[M, S, C + 1], for `current_inputs` that the members share, or one set for each."""
+        share = _DROPOUT if self.training else 0
+        hidden = self.hidden(dropout(inputs[..., :-1] * math.sqrt(self.size), share), members).relu()
+        return self.out(dropout(hidden, share), members)
+
     def recognise(self, views: Tensor) -> Tensor:
-        """Scores [S, C + 1] of the current action."""
-        return self.current_inputs(views) @ self.current_head
+        """Scores [S, C + 1, SCORES] of the current action."""
+        inputs = self.current_inputs(views)
+        logits = self.logits(inputs, self.members).mean(0)
+        return torch.stack([inputs @ self.current_head, logits], -1)
 
     def cues(self, views: Tensor, code: Tensor) -> Tensor:
         """[S, C + 1]: what the features add to the order, for each next action and for the wait."""
@@ -116,6 +137,7 @@ class GraphNetwork(nn.Module):
 class AppearanceBranch(nn.Module):
     """Two graph networks, each trained on half of the training split and tested on the other half."""
 
+    SCORES = 1
     shares: Tensor
 
     def __init__(self, size: int, classes: int, graph: Graph) -> None:
@@ -137,7 +159,7 @@ class AppearanceBranch(nn.Module):
 
     def recognise(self, views: Tensor) -> Tensor:
         pairs = zip(self.networks, views[:, 0].chunk(2, 1), strict=True)
-        return torch.stack([net.current(x) for net, x in pairs], -1) @ self.shares
+        return torch.stack([net.current(x) for net, x in pairs], -1) @ self.shares[:, None]
 
     def cues(self, views: Tensor, code: Tensor) -> Tensor:
         pairs = zip(self.networks, views[:, 0].chunk(2, 1), strict=True)

@@ -15,6 +15,7 @@ from torch.nn import functional
 from weakant.errors import WeakantError
 from weakant.model.forecaster import Forecaster, State
 from weakant.model.layers import Features, dropout
+from weakant.model.reasoner import MEMBERS
 from weakant.model.recogniser import AppearanceBranch, GraphNetwork, VectorBranch
 from weakant.training.lessons import Answers, Lessons, chunks
 from weakant.training.solvers import Ridge, minimise
@@ -22,6 +23,7 @@ from weakant.training.solvers import Ridge, minimise
 _SAMPLE = 4096  # steps: enough for principal components, and for a held-out loss
 _GRAPH_EPOCHS, _GRAPH_PATIENCE, _GRAPH_EPOCH_STEPS = 12, 2, 32_768
 _WEIGHING_CELLS = 10_000_000  # steps times classes
+_NETWORK_EPOCHS, _NETWORK_BATCH, _NETWORK_UPDATES, _LR_FACTOR = 6, 64, (80, 3000), 3
 _CUE_GAIN = 2.0
 
 
@@ -105,12 +107,14 @@ def _fit_vector(
 ) -> None:
     current, cues = Ridge(*branch.current_head.shape), Ridge(*branch.cue_head.shape)
     pieces = lessons.stretches + [lessons.excerpt(stretch) for stretch in lessons.stretches]
+    seen = []
     for chunk, found in _views(models[-1], embedding, pieces):
         views, answers, fold = found[branch.name], lessons.answers.take(chunk), lessons.fold_of(chunk)
         steps = torch.arange(len(views))
         surprise = -targets.weighted_share.repeat(len(views), 1)
         surprise[steps, answers.current] += 1
-        current.add(fold, branch.current_inputs(views), surprise, answers.class_weight)
+        seen.append((branch.current_inputs(views), chunk.start + steps))
+        current.add(fold, seen[-1][0], surprise, answers.class_weight)
         surprise = torch.cat([-targets.by_order(answers), targets.unusual_wait(answers)[:, None]], 1)
         surprise[steps, answers.next.clamp(min=0)] += 1
         inputs = branch.cue_inputs(views, targets.code(answers))
@@ -119,9 +123,28 @@ def _fit_vector(
     current_heads = current.solve(slice(None))[0] / targets.weighted_share.sqrt()
     next_heads, wait_heads = cues.solve(slice(-1), slice(-1, None))
     cue_heads = _CUE_GAIN * torch.cat([next_heads / models[-1].order.frequency.sqrt(), wait_heads], 2)
-    for model, current_head, cue_head in zip(models, current_heads, cue_heads, strict=True):
-        model.branches[branch.name].current_head.copy_(current_head)  # type: ignore[operator]
-        model.branches[branch.name].cue_head.copy_(cue_head)  # type: ignore[operator]
+    inputs, steps = (torch.cat(column) for column in zip(*seen, strict=True))
+    _fit_network(branch, inputs, lessons.answers.take(steps), targets)
+    members = [*torch.eye(MEMBERS, dtype=torch.bool), torch.ones(MEMBERS, dtype=torch.bool)]
+    for n, model in enumerate(models):
+        own = {"current_head": current_heads[n], "cue_head": cue_heads[n], "members": members[n]}
+        model.branches[branch.name].load_state_dict(branch.state_dict() | own)
+
+
+def _fit_network(branch: VectorBranch, inputs: Tensor, answers: Answers, targets: _Targets) -> None:
+    """A fixed number of passes: with this much dropout, stopping early gains nothing."""
+    train = targets.model.params.train
+    updates = int(np.clip(_NETWORK_EPOCHS * len(inputs) // _NETWORK_BATCH, *_NETWORK_UPDATES))
+    chances = answers.class_weight * (answers.fold != torch.arange(MEMBERS)[:, None]) + 1e-9
+    optimizer = torch.optim.AdamW(branch.parameters(), _LR_FACTOR * train.lr, weight_decay=0.1, fused=True)
+    branch.train()
+    for batch in chances.multinomial(updates * _NETWORK_BATCH, replacement=True).split(_NETWORK_BATCH, 1):
+        with torch.enable_grad():
+            logits = branch.logits(inputs[batch]) + targets.weighted_share.log()
+            optimizer.zero_grad()
+            functional.cross_entropy(logits.flatten(0, 1), answers.current[batch].flatten()).backward()
+        optimizer.step()
+    branch.eval()
 
 
 def _fit_appearance(models: Sequence[Forecaster], lessons: Lessons, targets: _Targets) -> None:
