@@ -74,7 +74,7 @@ class Forecaster(nn.Module):
         self.order = Order(classes, params.task.target == "next_different")
         self.familiarity = Familiarity(sizes)
         count = len(self.branches)
-        self.reasoner = Reasoner(_CURRENT_TRAITS, _NEXT_TRAITS + count, _FACTS + count, params.model.width)
+        self.reasoner = Reasoner(_CURRENT_TRAITS, _NEXT_TRAITS + count, _FACTS + count)
         codes = nn.init.orthogonal_(torch.empty(classes, code_size(classes)))
         buffers = {
             "branch_weights": torch.ones(sum(branch.SCORES for branch in self.branches.values())),

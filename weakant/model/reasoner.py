@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 MEMBERS = 4
+_WIDTH = 32
 _GATE_SCALE, _WAIT_SCALE = 0.1, 0.3
 
 
@@ -52,11 +53,11 @@ class Reasoner(nn.Module):
     median_wait_s: Tensor
     wait_scale_s: Tensor
 
-    def __init__(self, current_traits: int, next_traits: int, facts: int, width: int) -> None:
+    def __init__(self, current_traits: int, next_traits: int, facts: int) -> None:
         super().__init__()
         self.sizes = [current_traits, next_traits]
-        self.hidden, self.gates = Layer(facts, width, facts**-0.5), Layer(width, sum(self.sizes))
-        self.wait = nn.Sequential(Layer(facts, width, facts**-0.5), nn.ReLU(), Layer(width, 1))
+        self.hidden, self.gates = Layer(facts, _WIDTH, facts**-0.5), Layer(_WIDTH, sum(self.sizes))
+        self.wait = nn.Sequential(Layer(facts, _WIDTH, facts**-0.5), nn.ReLU(), Layer(_WIDTH, 1))
         self.usual = nn.Parameter(torch.zeros(MEMBERS, 1, sum(self.sizes)))
         self.register_buffer("median_wait_s", torch.zeros(()))
         self.register_buffer("wait_scale_s", torch.ones(()))

@@ -95,7 +95,7 @@ class VectorBranch(nn.Module):
         """`views` [S, 3, D] holds the embedding, and its quick and slow running means."""
         now, quick, slow = views.unbind(1)
         just_before = (quick - now / VIEW_SPANS[1]) / (1 - 1 / VIEW_SPANS[1])
-        return torch.cat([now, just_before, slow, torch.ones(len(views), 1)], 1)
+        return torch.cat([now, just_before, 1.5 * (quick - slow), torch.ones(len(views), 1)], 1)
 
     def cue_inputs(self, views: Tensor, code: Tensor) -> Tensor:
         now, _, slow = views.unbind(1)
@@ -103,9 +103,12 @@ class VectorBranch(nn.Module):
 
     def logits(self, inputs: Tensor, members: Tensor | slice = slice(None)) -> Tensor:
         """[M, S, C + 1], for `current_inputs` that the members share, or one set for each."""
-        share = _DROPOUT if self.training else 0
-        hidden = self.hidden(dropout(inputs[..., :-1] * math.sqrt(self.size), share), members).relu()
-        return self.out(dropout(hidden, share), members)
+        hidden = self.hidden(self._dropout(inputs[..., :-1], math.sqrt(self.size)), members).relu()
+        return self.out(self._dropout(hidden, 1.0), members)
+
+    def _dropout(self, x: Tensor, scale: float) -> Tensor:
+        """The members share their masks, which are slow to draw."""
+        return x * (dropout(torch.full(x.shape[-2:], scale), _DROPOUT) if self.training else scale)
 
     def recognise(self, views: Tensor) -> Tensor:
         """Scores [S, C + 1, SCORES] of the current action."""

@@ -26,6 +26,7 @@ class Runs(NamedTuple):
     latest: np.ndarray  # the action itself, or the one before the pause, or -1
     history: np.ndarray  # bool[N, 2C] or [N, 0]: the action before the latest, and all those before it
     next: np.ndarray  # for an action, the one after it; else -1
+    next_different: np.ndarray
     fold: np.ndarray
 
     @classmethod
@@ -47,9 +48,11 @@ def _runs(labels: Labels, fold: int, classes: int) -> Runs:
         before = np.append([-1, -1], actions)[:-1, None] == np.arange(classes)
         history = np.hstack([before, np.logical_or.accumulate(before)])[begun]
     state = np.where(acting, latest, classes + np.where(latest >= 0, latest, classes))
-    following = np.where(acting, np.append(actions, -1)[begun], -1)
+    changes = np.append(1 + np.flatnonzero(np.diff(actions)), len(actions))
+    places = begun, changes[np.searchsorted(changes, begun)]
+    following = (np.where(acting, np.append(actions, -1)[place], -1) for place in places)
     return Runs(
-        state, np.diff(firsts, append=len(labels)), latest, history, following, np.full(len(firsts), fold)
+        state, np.diff(firsts, append=len(labels)), latest, history, *following, np.full(len(firsts), fold)
     )
 
 
@@ -111,14 +114,25 @@ def _choose_penalty(pairs: Runs, classes: int) -> float:
     for penalty in _PENALTIES:
         loss = 0.0
         for fold in np.unique(pairs.fold):
-            logits, history = _regress(pairs.take(pairs.fold != fold), classes, penalty)
-            check = pairs.take(pairs.fold == fold)
-            logs = special.log_softmax(logits[check.latest] + check.history @ history, axis=1)
-            loss -= logs[np.arange(len(logs)), check.next].sum()
+            table = np.vstack(_regress(pairs.take(pairs.fold != fold), classes, penalty))
+            x, truth, ruled_out = _questions(pairs.take(pairs.fold == fold), classes)
+            loss -= (special.log_softmax(x @ table + ruled_out, axis=1) * truth).sum()
         if loss >= least:
             break
         least, chosen = loss, penalty
     return chosen
+
+
+def _questions(pairs: Runs, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Inputs, one-hot answers, and offsets of the logits.
+
+    An action that is repeated is asked about twice: what comes next, and what comes after the repeats.
+    """
+    identity = np.eye(classes)
+    repeated = pairs.take((pairs.next == pairs.latest) & (pairs.next_different >= 0))
+    x = np.vstack([np.hstack([identity[runs.latest], runs.history]) for runs in (pairs, repeated)])
+    ruled_out = np.vstack([np.zeros((len(pairs.next), classes)), -100 * identity[repeated.latest]])
+    return x, identity[np.append(pairs.next, repeated.next_different)], ruled_out
 
 
 def _regress(pairs: Runs, classes: int, penalty: float) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +141,7 @@ def _regress(pairs: Runs, classes: int, penalty: float) -> tuple[np.ndarray, np.
     Whether an action follows itself, or comes again, has one more weight that all actions share.
     """
     identity = np.eye(classes)
-    x, truth = np.hstack([identity[pairs.latest], pairs.history]), identity[pairs.next]
+    x, truth, ruled_out = _questions(pairs, classes)
     scales = np.array([1, _HISTORY_SCALE, _HISTORY_SCALE])[:, None, None] * (1 + (_OWN_SCALE - 1) * identity)
     bias_scale = np.sqrt(penalty)  # how common each action is must be learned under any penalty
 
@@ -138,7 +152,7 @@ def _regress(pairs: Runs, classes: int, penalty: float) -> tuple[np.ndarray, np.
         return found.reshape(-1, classes)
 
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = special.log_softmax(x @ table(values), axis=1)
+        logs = special.log_softmax(x @ table(values) + ruled_out, axis=1)
         slope = (x.T @ (np.exp(logs) - truth)).reshape(scales.shape)
         parts = _SHARED_SCALE * slope.trace(axis1=1, axis2=2), bias_scale * slope[0].sum(0), slope * scales
         loss = penalty / 2 * values @ values - (logs * truth).sum()
