@@ -48,12 +48,12 @@ def views(pictures: Sequence[tuple[np.ndarray, Overlay]]) -> list[Image.Image]:
 
 def _close_up(size: tuple[int, ...], overlay: Overlay) -> np.ndarray | None:
     """A square around a small person, as xyxy in fractions of the frame."""
-    if overlay.has_person:
-        points = overlay.xyxy[0].reshape(2, 2) * size
-    elif overlay.joints is not None and (overlay.joints[:, 2] > SURE).any():
-        points = overlay.joints[overlay.joints[:, 2] > SURE, :2] * size
-    else:
+    found = list(overlay.xyxy[0].reshape(2, 2)) if overlay.has_person else []
+    if overlay.joints is not None:  # a box often misses a head or an arm
+        found += list(overlay.joints[overlay.joints[:, 2] > SURE, :2])
+    if not found:
         return None
+    points = np.array(found) * size
     length = np.ptp(points, axis=0).max()
     if not 0 < length < _SMALL * min(size):
         return None
