@@ -2,6 +2,9 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export PIP_CONSTRAINT := $(CURDIR)/constraints.txt
+# Most tests wait on one process at a time. Idle OpenMP threads must sleep, or they slow the other worker.
+SIDE_BY_SIDE := --numprocesses 2 --dist worksteal
+test test-slow: export OMP_WAIT_POLICY := passive
 
 .PHONY: run test test-slow lint install
 
@@ -9,10 +12,10 @@ run: install
 	.venv/bin/dvc repro
 
 test: install
-	.venv/bin/pytest -m "not slow"
+	.venv/bin/pytest $(SIDE_BY_SIDE) -m "not slow"
 
 test-slow: install
-	.venv/bin/pytest -m slow
+	.venv/bin/pytest $(SIDE_BY_SIDE) -m slow
 
 lint: install
 	.venv/bin/ruff check .

@@ -1,8 +1,10 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from tests.support import projects
@@ -19,11 +21,18 @@ def outside():
     return Path(os.environ["WEAKANT_TEST_DATA"]).resolve()
 
 
-def _finished(folder, changes=None):
-    folder = projects.own_videos_project(folder, changes)
-    projects.run(folder, "dvc", "repro")
-    projects.commit(folder)
-    return folder
+def _finished(tmp_path_factory, name, changes=None):
+    """Made once, by whichever of pytest's workers needs it first."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "done").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            project = projects.own_videos_project(folder, changes)
+            projects.run(project, "dvc", "repro")
+            projects.commit(project)
+            (folder / "done").touch()
+    return folder / "project"
 
 
 def _copy(finished, tmp_path):
@@ -34,13 +43,13 @@ def _copy(finished, tmp_path):
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """A small project with the default model, after `dvc repro` and a commit. Tests only read it."""
-    return _finished(tmp_path_factory.mktemp("finished"))
+    return _finished(tmp_path_factory, "finished")
 
 
 @pytest.fixture(scope="session")
 def finished_paper(tmp_path_factory):
     """The same with the paper's model, which is shown whole segments."""
-    return _finished(tmp_path_factory.mktemp("finished_paper"), projects.PAPER)
+    return _finished(tmp_path_factory, "finished_paper", projects.PAPER)
 
 
 @pytest.fixture
