@@ -124,10 +124,11 @@ def test_a_track_that_began_with_an_onlooker_moves_to_the_person_in_the_middle()
     assert [box.tolist() for box in chosen] == [figure(15)] * 3 + [figure(110)] * 3
 
 
-def test_a_track_does_not_settle_on_furniture():
-    follower, chair = Follower(0.5, (220, 60)), found((figure(22), 0.9, False))
+@pytest.mark.parametrize(("confidence", "is_person"), [(0.9, False), (0.2, True)])
+def test_a_track_does_not_settle_on_furniture(confidence, is_person):
+    follower, chair = Follower(0.5, (220, 60)), found((figure(22), confidence, is_person))
     follower.follow(0, found((figure(20), 0.9, True)))
-    assert not [follower.follow(n / 2, chair).is_person.any() for n in range(1, 9)][-1]
+    assert not [follower.follow(n / 2, chair).is_person.any() for n in range(1, 20)][-1]
 
 
 class MeanOfClip:

@@ -12,6 +12,7 @@ from tests.support import miniatures, numbered
 from tests.support.projects import run, set_params, settings
 from weakant import WeakantError, params
 from weakant.experiments import paper
+from weakant.features.registry import called_for
 from weakant.pipeline.dag import OUTS
 from weakant.scaffold import presets
 
@@ -41,6 +42,11 @@ def test_an_impossible_parameter_is_named(changes, message):
 def test_missing_keys_take_their_defaults_and_exponents_are_numbers(tmp_path):
     (tmp_path / "params.yaml").write_text("train:\n  lr: 1e-05\n")
     assert params.load(tmp_path / "params.yaml") == settings({"train.lr": 0.00001})
+
+
+def test_a_model_without_motion_need_not_extract_any():
+    params = settings({"model.branches": ["scene"], "cache.modalities": [], "flow.method": "none"})
+    assert {"flow", "i3d_flow"}.isdisjoint(feature.name for feature in called_for(params))
 
 
 def test_every_parameter_is_documented():

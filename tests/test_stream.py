@@ -77,7 +77,8 @@ def test_a_short_break_is_bridged_and_after_a_long_one_the_past_is_forgotten(mod
     stream = model.stream()
     fresh = pushed(stream, frames, times)
     assert [p.stop for p in stream.push(FRAME, 2.0)] == [1.2, 1.6, 2.0]
-    later = pushed(stream, frames, 40 + times)
+    owed, *later = pushed(stream, frames, 40 + times)
+    assert owed.stop == 2.4
     assert same_inputs([replace(p, stop=round(p.stop - 40, 6)) for p in later], fresh)
     assert stream._stepper._state.steps == 2
 
@@ -112,6 +113,14 @@ def test_an_array_needs_its_times(model):
     for options in {}, {"fps": 0}, {"times_s": np.zeros(12)}, {"times_s": np.arange(3)}:
         with pytest.raises(WeakantError, match="times_s"):
             model.timeline(frames, **options)
+
+
+def test_an_arrays_clock_may_start_anywhere_too(model):
+    frames, times = np.array([numbered.picture(n) for n in range(10)]), 5000 + np.arange(10) / 10
+    assert [p.stop for p in model.timeline(frames, times_s=times)] == [5000.4, 5000.8]
+    assert [p.stop for p in model.timeline(frames, fps=10, every_s=5)] == [0.8]
+    with pytest.raises(WeakantError, match="first frame is at 5000 s"):
+        model.predict(frames, 0, 1, times_s=times)
 
 
 def test_a_model_that_never_learned_a_timeline_says_how_to_train_one(monkeypatch):
@@ -156,6 +165,7 @@ def steps(labels, sure=0.9):
     [
         ("", []),
         ("a", [(0, 1, "a")]),
+        ("baaab", [(0, 5, "a")]),
         ("aaabaaa", [(0, 7, "a")]),
         ("aaabbaaa", [(0, 3, "a"), (3, 5, "b"), (5, 8, "a")]),
         ("aaacbbbb", [(0, 4, "a"), (4, 8, "b")]),

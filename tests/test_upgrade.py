@@ -56,6 +56,12 @@ def test_the_committed_pipeline_is_what_the_declarations_generate():
 def test_values_comments_and_own_stages_are_kept_and_it_can_be_run_twice(old, tmp_path):
     old_weakant(tmp_path, old, "init", ".")
     edit(tmp_path / "params.yaml", "  K: 3 ", "  # my note\n  K: 4 ")
+    edit(tmp_path / "params.yaml", "  modalities: [flow]", "  modalities:\n  - flow")  # as DVC writes lists
+    edit(
+        tmp_path / "params.yaml",
+        "[8, 10, 16, 17, 18, 19, 20]  # mpii: each is left out in turn",
+        "\n  - 8\n  - 10",
+    )
     edit(tmp_path / "dvc.yaml", "  eval:\n", OWN_STAGE)
     edit(tmp_path / "dvc.yaml", "      - data/plan\n", "      - data/plan\n      - notes.txt  # also mine\n")
     edit(tmp_path / "stages/flow.py", '"flow")\n', '"flow")\n        print("mine")\n')

@@ -201,7 +201,7 @@ class Params(Section):
     @property
     def cached_modalities(self) -> set[str]:
         """The motion features to extract: those cached ahead of need, and those in use."""
-        return {*self.cache.modalities, *self.motion.modalities}
+        return {*self.cache.modalities, *(self.motion.modalities if self.model.uses("motion") else ())}
 
     @property
     def branch_sections(self) -> dict[str, Section]:
@@ -209,8 +209,13 @@ class Params(Section):
 
     @property
     def reads_video(self) -> bool:
-        sections = self.detect, *self.branch_sections.values()
-        return self.cached_modalities != {"imported"} or any(map(_is_on, sections))
+        on = [self._is_on(name) for name in ("detect", *self.branch_sections)]
+        return bool(self.cached_modalities - {"imported"}) or any(on)
+
+    def _is_on(self, name: str) -> bool:
+        """A section with a network is on unless that is none; any other is on if the model has its branch."""
+        section = getattr(self, name)
+        return section.model != "none" if isinstance(section, Pretrained) else self.model.uses(name)
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -221,27 +226,24 @@ class Params(Section):
         needs = [
             ("model.branches has appearance", self.model.uses("appearance"), "crops"),
             *((f"model.branches has {name}", self.model.uses(name), name) for name in self.branch_sections),
-            ("crops.model is set", _is_on(self.crops), "detect"),
-            ("pose.model is set", _is_on(self.pose), "detect"),
+            ("crops.model is set", self._is_on("crops"), "detect"),
+            ("pose.model is set", self._is_on("pose"), "detect"),
         ]
         for reason, applies, name in needs:
-            if applies and not _is_on(getattr(self, name)):
+            if applies and not self._is_on(name):
                 raise ValueError(f"{reason}, so {name}.model cannot be none")
         if self.flow.method == "none" and self.cached_modalities & {"flow", "mbh"}:
             raise ValueError("flow.method is none, but motion.modality or cache.modalities needs flow")
         by_segment = "imported" in self.cached_modalities and self.data.features_per == "segment"
         if by_segment and self.task.protocol == "gap":
             raise ValueError("data.features_per: segment would see into the gap of task.protocol: gap")
-        if self.model.on_grid and (by_segment or self.motion.modality == "mbh"):
+        reads_mbh = self.model.uses("motion") and self.motion.modality == "mbh"
+        if self.model.on_grid and (by_segment or reads_mbh):
             what = "data.features_per: segment" if by_segment else "motion.modality: mbh"
             raise ValueError(f"{what} needs the windows of segments; set model.sequence to none or history")
         if self.graph.relation == "concat" and self.graph.node_fusion == "person":
             raise ValueError("graph.relation: concat needs graph.node_fusion: fc, or no object is seen")
         return self
-
-
-def _is_on(section: Section) -> bool:
-    return getattr(section, "model", "") != "none"
 
 
 def load(path: Path) -> Params:

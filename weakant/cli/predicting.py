@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -61,34 +62,42 @@ def run(model: "Anticipator", options: Options, videos: dict[str, Path], printer
     faults = []
 
     def reported(name: str, predictions: Iterable["Prediction"]) -> Iterator["Prediction"]:
-        for prediction in predictions:
-            if options.every_s is None or is_latest(
-                prediction, model.params.timeline.step_s, options.every_s
-            ):
-                printer.print(prediction, name if len(videos) > 1 else "")
+        shown, last, any_printed = name if len(videos) > 1 else "", None, False
+        for last in predictions:
+            if options.every_s is None or is_latest(last, model.params.timeline.step_s, options.every_s):
+                printer.print(last, shown)
+                any_printed = True
             if options.out:
-                steps.setdefault(name, []).append(segments.Step.of(prediction))
-            yield prediction
+                steps.setdefault(name, []).append(segments.Step.of(last))
+            yield last
             if videos and interrupt.came:
-                return
+                break
+        if last and not any_printed:
+            printer.print(last, shown)
+
+    def write_segments(path: Path) -> None:
+        rows = [row for name, each in steps.items() for row in segments.merge(name, each)]
+        exports.write(path, rows, {name: videos[name] for name in steps if name in videos})
 
     with _Interrupt() as interrupt, _plain_warnings():
         try:
             if not videos:
-                _live(model, options, lambda found: reported("live", found), interrupt)
+                _live(model, options, partial(reported, "live"), interrupt)
             for name, path in videos.items():
                 try:
-                    _file(model, options, path, lambda found, name=name: reported(name, found))  # type: ignore[misc]
+                    _file(model, options, path, partial(reported, name))
                 except WeakantError as error:
                     if len(videos) == 1:
                         raise
                     faults.append(str(error))
                 if interrupt.came:
                     break
-        finally:
-            if options.out and steps:
-                rows = [row for name, each in steps.items() for row in segments.merge(name, each)]
-                exports.write(options.out, rows, {name: videos[name] for name in steps if name in videos})
+        except BaseException:
+            if options.out and steps and not options.out.exists():  # a part never replaces a whole
+                write_segments(options.out)
+            raise
+        if options.out and (steps or not faults):
+            write_segments(options.out)
     refuse(f"{len(faults)} of {len(videos)} videos failed; the others are done", faults)
     if interrupt.came and videos:  # for a live source it is the usual way to end
         raise KeyboardInterrupt
@@ -176,7 +185,7 @@ def _plain_warnings() -> Iterator[None]:
 
 
 class _Interrupt:
-    """Turns the first Ctrl-C into a options to stop. A second one stops at once."""
+    """Turns the first Ctrl-C into a request to stop. A second one stops at once."""
 
     def __init__(self) -> None:
         self.came = False

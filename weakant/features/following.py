@@ -37,7 +37,8 @@ class Follower:
         if person is None:
             return Detections(found.xyxy[objects], found.confidence[objects], found.is_person[objects])
         self._box, self._seen_s = found.xyxy[person], time_s
-        if found.is_person[person] or not still[person]:
+        sure = found.is_person[person] and found.confidence[person] > self._threshold
+        if sure or not still[person]:
             self._alive_s = time_s
         kept = [person, *np.flatnonzero(objects & ~_is_part(found.xyxy, self._box))]
         return Detections(found.xyxy[kept], found.confidence[kept], np.arange(len(kept)) == 0)

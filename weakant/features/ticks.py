@@ -4,6 +4,7 @@ A tick is the window since the one before, and looks at the newest frame in it. 
 0 and looks at the first frame, so that even the first step has a value of every feature.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -37,6 +38,11 @@ def step_ends(step_s: float, duration_s: float) -> np.ndarray:
     """When each step of a video ends. A video that is shorter than a step has one all the same."""
     steps = max(1, count(1 / step_s, duration_s + SLACK_S))
     return np.round(np.arange(1, steps + 1) * step_s, 6)
+
+
+def origin(step_s: float, first_s: float) -> float:
+    """Where the grid begins for a caller's frames, whose clock may start anywhere."""
+    return round(math.floor((first_s + SLACK_S) / step_s) * step_s, 6)
 
 
 def from_origin(timeline: Timeline, origin_s: float = 0) -> Timeline:

@@ -22,7 +22,7 @@ from weakant.model.predictor import Predictor
 from weakant.model.saving import Model, load_model
 from weakant.prediction.extraction import Extraction
 from weakant.prediction.records import Prediction
-from weakant.prediction.stepping import Stepper
+from weakant.prediction.stepping import Stepper, within
 from weakant.prediction.stream import Stream
 from weakant.prediction.windows import after_windows
 from weakant.video.arrays import ArrayVideo
@@ -78,6 +78,10 @@ class Anticipator:
                         f"{duration_s:g} s; a window starts at 0 or later, stops after it starts, and "
                         "follows the earlier ones"
                     )
+            if isinstance(reader, ArrayVideo) and stop_s <= reader.timeline.times_s[0]:
+                raise WeakantError(
+                    f"the array's first frame is at {reader.timeline.times_s[0]:g} s, after {stop_s:g}"
+                )
             window = float(start_s), min(float(stop_s), duration_s)
             if isinstance(self.model, Predictor):
                 found = after_windows(self.model, self._extraction, reader, [*earlier, window])
@@ -103,7 +107,7 @@ class Anticipator:
             raise WeakantError(f"predictions should be at least {_SHORTEST_S} s apart; got {every_s:g}")
         step_s = self._forecaster().step_s
         found = self._along(_open(video, fps, times_s))
-        return found if every_s is None else (p for p in found if is_latest(p, step_s, every_s))
+        return found if every_s is None else _thinned(found, step_s, every_s)
 
     def stream(self) -> Stream:
         """For frames that arrive one by one. Several streams can share this model."""
@@ -125,14 +129,15 @@ class Anticipator:
         return self.model
 
     def _along(self, reader: Video) -> Iterator[Prediction]:
-        duration_s = reader.timeline.duration_s
+        model, origin_s = self._forecaster(), 0.0
+        if isinstance(reader, ArrayVideo):
+            origin_s = ticks.origin(model.step_s, reader.timeline.times_s[0])
         with closing(reader):
-            frames = ticks.from_origin(reader.timeline)
-            stepper = Stepper(self._forecaster(), self._extraction, frames, 0)
-            stepper.plan(frames, float(ticks.step_ends(self._forecaster().step_s, duration_s)[-1]))
-            for found in _answers(stepper, reader, 0):
-                too_short = found.stop > duration_s + 2 * ticks.SLACK_S  # for even one step
-                yield replace(found, stop=round(duration_s, 6)) if too_short else found
+            frames = ticks.from_origin(reader.timeline, origin_s)
+            stepper = Stepper(model, self._extraction, frames, origin_s)
+            stepper.plan(frames, float(ticks.step_ends(model.step_s, frames.duration_s)[-1]))
+            for found in _answers(stepper, reader, origin_s):
+                yield within(found, reader.timeline.duration_s)
             stepper.warn_of_damage(reader.path)
 
     def _after_stretch(self, reader: Video, start_s: float, stop_s: float) -> Prediction | None:
@@ -155,6 +160,17 @@ class Anticipator:
 def is_latest(prediction: Prediction, step_s: float, every_s: float) -> bool:
     """Whether a multiple of `every_s` comes before the next step's prediction does."""
     return math.ceil((prediction.stop - 1e-6) / every_s) * every_s < prediction.stop + step_s - 1e-6
+
+
+def _thinned(predictions: Iterator[Prediction], step_s: float, every_s: float) -> Iterator[Prediction]:
+    """A video that is shorter than `every_s` gives its last."""
+    last, any_given = None, False
+    for last in predictions:
+        if is_latest(last, step_s, every_s):
+            any_given = True
+            yield last
+    if last and not any_given:
+        yield last
 
 
 def _open(video: Source, fps: float | None, times_s: ArrayLike | None) -> Video:

@@ -47,7 +47,7 @@ def _rows(video: str, steps: list[Step]) -> list[exports.PredictedSegment]:
         familiar = bool(np.mean([step.familiar for step in own]) >= 0.5)
         rows.append(
             exports.PredictedSegment(
-                video, own[0].start, own[-1].stop, label, probability, *agreeing[-1].next, familiar
+                video, own[0].start, own[-1].stop, label, probability, *(agreeing or own)[-1].next, familiar
             )
         )
     return rows
@@ -66,4 +66,6 @@ def _smoothed(steps: list[Step]) -> list[str]:
     for step, before in zip(reversed(steps), reversed(came_from), strict=True):
         labels.append(label)
         label = before if label == step.current.label else label
+    if len(labels) > 2:  # at either end, a lone step would pay for only one change
+        labels[0], labels[-1] = labels[1], labels[-2]
     return labels[::-1]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -67,12 +68,13 @@ class Stepper:
     def _answer(self, end_s: float) -> Prediction | None:
         stop = round(self._origin_s + end_s, 6)
         taken = [inputs.take(np.array([end_s])) for inputs in self._inputs.values()]
+        rows = {name: x for found, _ in taken for name, x in found.items()}
+        features = {name: torch.from_numpy(x) for name, x in rows.items()}
+        if all(found for found, _ in taken):  # through damage the features are held, as they are in training
+            forecast, self._state = self._model(features, self._state)
         if any(damaged[0] for _, damaged in taken):
             self.damaged_s.append(stop)
             return None
-        rows = {name: x for found, _ in taken for name, x in found.items()}
-        features = {name: torch.from_numpy(x) for name, x in rows.items()}
-        forecast, self._state = self._model(features, self._state)
         evidence = Evidence(
             {name: x[0] for name, x in rows.items()},
             _take_before(self._evidence.nodes, stop),
@@ -88,6 +90,15 @@ class Stepper:
             familiar=bool(forecast.familiar[0]),
             evidence=evidence,
         )
+
+
+def within(prediction: Prediction, end_s: float) -> Prediction:
+    """The one answer of a video that is shorter than a step is given at that video's end."""
+    return (
+        replace(prediction, stop=round(end_s, 6))
+        if prediction.stop > end_s + 2 * ticks.SLACK_S
+        else prediction
+    )
 
 
 def ranked(probabilities: torch.Tensor, labels: Sequence[str]) -> list[Guess]:

@@ -13,7 +13,7 @@ from weakant.features.extractor import Frame
 from weakant.model.forecaster import Forecaster
 from weakant.prediction.extraction import Extraction
 from weakant.prediction.records import Prediction
-from weakant.prediction.stepping import Stepper
+from weakant.prediction.stepping import Stepper, within
 from weakant.video.arrays import check_rgb
 from weakant.video.timeline import Timeline
 
@@ -44,10 +44,12 @@ class Stream:
             after = f" after the last frame's {self._last_s:g}" if self._last_s > -math.inf else ""
             raise WeakantError(f"time_s should be a finite number of seconds{after}; got {time_s!r}")
         step_s, time_s = self._model.step_s, float(time_s)
+        found = []
         if time_s - self._last_s > max(FORGET_AFTER_S, 5 * step_s):
+            if self._frames:  # the step that the break began in is still owed its answer
+                found = self._work(ticks.origin(step_s, self._frames[-1][0].time_s) + step_s)
             self._frames.clear()
-            self._stepper, self._worked_s = None, 0.0
-            self._origin_s = round(math.floor((time_s + ticks.SLACK_S) / step_s) * step_s, 6)
+            self._stepper, self._worked_s, self._origin_s = None, 0.0, ticks.origin(step_s, time_s)
         elif rgb.shape != self._frames[-1][1].shape:
             raise ValueError(
                 f"this stream's frames are {list(self._frames[-1][1].shape)}; got {list(rgb.shape)}"
@@ -59,7 +61,9 @@ class Stream:
         self._last_s = time_s
         now_s = time_s - self._origin_s + ticks.SLACK_S
         step_ended = ticks.count(1 / step_s, now_s) > ticks.count(1 / step_s, self._worked_s)
-        return self._work(now_s) if step_ended or now_s - self._worked_s >= _WORK_EVERY_S else []
+        if step_ended or now_s - self._worked_s >= _WORK_EVERY_S:
+            found += self._work(now_s)
+        return found
 
     def finish(self) -> list[Prediction]:
         """At the end of a video: the answer for a step that ends with its last frame. Then it starts anew."""
@@ -67,7 +71,8 @@ class Stream:
         if self._frames:
             times_s = [frame.time_s for frame, _ in self._frames]
             end_s = times_s[-1] + (float(np.median(np.diff(times_s))) if len(times_s) > 1 else 0)
-            found = self._work(max(end_s + 2 * ticks.SLACK_S, self._model.step_s))
+            found = self._work(max(end_s + ticks.SLACK_S, self._model.step_s))
+            found = [within(prediction, self._origin_s + end_s) for prediction in found]
         self._frames.clear()
         self._last_s = -math.inf
         return found

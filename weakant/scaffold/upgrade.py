@@ -87,7 +87,7 @@ def _params_yaml(folder: Path, from_version_1: bool) -> str:
 
 def _with_line(text: str, section: str, key: str, defaults: str) -> str:
     """Add a key's line of the defaults at the end of its section, if that is written a key to a line."""
-    block = rf"^{section}: *(#.*)?\n((?:(?: *#.*)?\n)*( +)\w.*\n)+"
+    block = rf"^{section}: *(#.*)?\n((?:(?: *#.*)?\n)*( +)[^\s#].*\n)+"
     default = re.search(block, defaults, re.MULTILINE)
     assert default is not None
     heading, *lines = default[0].splitlines(keepends=True)
