@@ -17,7 +17,15 @@ from weakant.model.layers import Features
 from weakant.model.means import Means, running_means
 from weakant.model.past import Belief, Order
 from weakant.model.reasoner import Reasoner, Situation
-from weakant.model.recogniser import APPEARANCE, VIEW_SPANS, AppearanceBranch, Branch, VectorBranch, code_size
+from weakant.model.recogniser import (
+    APPEARANCE,
+    OBJECTS,
+    VIEW_SPANS,
+    AppearanceBranch,
+    Branch,
+    VectorBranch,
+    code_size,
+)
 from weakant.params import Params
 
 _RECENT_SPANS = 1.0, 4.0  # mean lengths of an action
@@ -68,6 +76,8 @@ class Forecaster(nn.Module):
         self.branches: dict[str, Branch] = {
             name: VectorBranch(name, sizes[name], classes) for name in sorted(sizes) if name not in APPEARANCE
         }
+        if "nodes" in sizes and params.graph.K > 1:
+            self.branches[OBJECTS] = VectorBranch(OBJECTS, sizes["nodes"], classes)
         if "nodes" in sizes:
             self.branches["appearance"] = AppearanceBranch(sizes["nodes"], classes, params.graph)
         self.recognisers = nn.ModuleDict(self.branches)

@@ -20,11 +20,11 @@ _CODE = 8
 _COMPONENTS, _NODE_COMPONENTS, _CROSSED = 128, 32, 64
 VIEW_SPANS = 1.0, 2.5, 8.0  # steps
 _DROPOUT = 0.5
-_WHITENING = 0.25
+OBJECTS = "objects"  # a vector branch that is derived from the nodes
 
 
 class Components(nn.Module):
-    """Principal components, partly whitened, with a mean square norm of 1.
+    """Principal components, with a mean square norm of 1.
 
     They are of the standardised features, with outliers drawn in, and of their absolute values. The
     latter tell how far something is from usual, whichever way a person faces or moves.
@@ -44,9 +44,7 @@ class Components(nn.Module):
         x = self._expanded(x)
         self.centre = x.mean(0)
         x = x - self.centre
-        _, spread, axes = torch.svd_lowrank(x, min(self.size + 16, *x.shape), niter=2)
-        variance, axes = spread[: self.size].square() / len(x), axes[:, : self.size]
-        axes = axes / (variance + variance.mean() / 10 + 1e-8) ** _WHITENING
+        axes = torch.svd_lowrank(x, min(self.size + 16, *x.shape), niter=1)[2][:, : self.size]
         self.axes[:, : axes.shape[1]] = axes / (x @ axes).square().sum(1).mean().sqrt().clamp(min=1e-3)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -88,8 +86,14 @@ class VectorBranch(nn.Module):
         cue_inputs = 2 * size + min(size, _CROSSED) * code_size(classes)
         self.register_buffer("cue_head", torch.zeros(cue_inputs, classes + 1))
 
+    def vector(self, features: Features) -> Tensor:
+        """The branch's own feature. That of `objects` is the sum of the objects in the latest frame."""
+        if self.name != OBJECTS:
+            return features[self.name]
+        return (features["nodes"][:, -1, 1:].float() * features["mask"][:, -1, 1:, None]).sum(1)
+
     def embed(self, features: Features) -> Tensor:
-        return self.components(features[self.name])
+        return self.components(self.vector(features))
 
     def current_inputs(self, views: Tensor) -> Tensor:
         """`views` [S, 3, D] holds the embedding, and its quick and slow running means."""
@@ -99,7 +103,7 @@ class VectorBranch(nn.Module):
 
     def cue_inputs(self, views: Tensor, code: Tensor) -> Tensor:
         now, _, slow = views.unbind(1)
-        return torch.cat([now, slow, crossed(now[:, :_CROSSED], code)], 1)
+        return torch.cat([now / 2, slow / 4, crossed(now[:, :_CROSSED], code)], 1)
 
     def logits(self, inputs: Tensor, members: Tensor | slice = slice(None)) -> Tensor:
         """[M, S, C + 1], for `current_inputs` that the members share, or one set for each."""

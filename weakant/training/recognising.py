@@ -5,7 +5,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -21,10 +21,11 @@ from weakant.training.lessons import Answers, Lessons, chunks
 from weakant.training.solvers import Ridge, minimise
 
 _SAMPLE = 4096  # steps: enough for principal components, and for a held-out loss
-_GRAPH_EPOCHS, _GRAPH_PATIENCE, _GRAPH_EPOCH_STEPS = 12, 2, 32_768
+_GRAPH_EPOCHS, _GRAPH_PATIENCE, _GRAPH_EPOCH_STEPS = 3, 2, 32_768
 _WEIGHING_CELLS = 10_000_000  # steps times classes
 _NETWORK_EPOCHS, _NETWORK_BATCH, _NETWORK_UPDATES, _LR_FACTOR = 6, 64, (80, 3000), 3
-_CUE_GAIN = 2.0
+_WORTH_A_NETWORK = 1 / 3  # of the best branch's gain
+_CUE_GAIN = 4.0
 
 
 def adapt(model: Forecaster, lessons: Lessons) -> None:
@@ -32,9 +33,9 @@ def adapt(model: Forecaster, lessons: Lessons) -> None:
     sample = torch.randperm(len(lessons))[:_SAMPLE]
     features = lessons.take(sample)
     model.familiarity.adapt(features, lessons.answers.fold[sample])
-    for name, branch in model.branches.items():
+    for branch in model.branches.values():
         if isinstance(branch, VectorBranch):
-            branch.components.adapt(features[name])
+            branch.components.adapt(branch.vector(features))
         else:
             branch.components.adapt(features["nodes"][features["mask"]][:_SAMPLE])
             for network in branch.networks:
@@ -82,9 +83,17 @@ def fit_branches(models: Sequence[Forecaster], lessons: Lessons) -> dict[str, Te
         for chunk in chunks(stretch)
     ]
     embeddings = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    for name, branch in models[-1].branches.items():
-        if isinstance(branch, VectorBranch):
-            _fit_vector(models, branch, lessons, {name: embeddings[name]}, targets)
+    pieces = lessons.stretches + [lessons.excerpt(stretch) for stretch in lessons.stretches]
+    vectors = [branch for branch in models[-1].branches.values() if isinstance(branch, VectorBranch)]
+
+    def views_of(branch: VectorBranch) -> Iterator[tuple[slice, Tensor]]:
+        for chunk, views in _views(models[-1], {branch.name: embeddings[branch.name]}, pieces):
+            yield chunk, views[branch.name]
+
+    gains = [_fit_linear(models, branch, views_of(branch), lessons, targets) for branch in vectors]
+    for branch, gain in zip(vectors, gains, strict=True):
+        if gain > _WORTH_A_NETWORK * max(gains):
+            _fit_network(models, branch, views_of(branch), lessons, targets)
     _weigh(models, lessons, embeddings, targets)
     return embeddings
 
@@ -98,23 +107,21 @@ def _views(
             yield chunk, model.views({name: x[chunk] for name, x in embeddings.items()}, state)
 
 
-def _fit_vector(
+def _fit_linear(
     models: Sequence[Forecaster],
     branch: VectorBranch,
+    seen: Iterable[tuple[slice, Tensor]],
     lessons: Lessons,
-    embedding: Features,
     targets: _Targets,
-) -> None:
+) -> float:
+    """Returns how much the branch tells about the current action of held-out steps."""
     current, cues = Ridge(*branch.current_head.shape), Ridge(*branch.cue_head.shape)
-    pieces = lessons.stretches + [lessons.excerpt(stretch) for stretch in lessons.stretches]
-    seen = []
-    for chunk, found in _views(models[-1], embedding, pieces):
-        views, answers, fold = found[branch.name], lessons.answers.take(chunk), lessons.fold_of(chunk)
+    for chunk, views in seen:
+        answers, fold = lessons.answers.take(chunk), lessons.fold_of(chunk)
         steps = torch.arange(len(views))
         surprise = -targets.weighted_share.repeat(len(views), 1)
         surprise[steps, answers.current] += 1
-        seen.append((branch.current_inputs(views), chunk.start + steps))
-        current.add(fold, seen[-1][0], surprise, answers.class_weight)
+        current.add(fold, branch.current_inputs(views), surprise, answers.class_weight)
         surprise = torch.cat([-targets.by_order(answers), targets.unusual_wait(answers)[:, None]], 1)
         surprise[steps, answers.next.clamp(min=0)] += 1
         inputs = branch.cue_inputs(views, targets.code(answers))
@@ -123,16 +130,23 @@ def _fit_vector(
     current_heads = current.solve(slice(None))[0] / targets.weighted_share.sqrt()
     next_heads, wait_heads = cues.solve(slice(-1), slice(-1, None))
     cue_heads = _CUE_GAIN * torch.cat([next_heads / models[-1].order.frequency.sqrt(), wait_heads], 2)
-    inputs, steps = (torch.cat(column) for column in zip(*seen, strict=True))
-    _fit_network(branch, inputs, lessons.answers.take(steps), targets)
-    members = [*torch.eye(MEMBERS, dtype=torch.bool), torch.ones(MEMBERS, dtype=torch.bool)]
-    for n, model in enumerate(models):
-        own = {"current_head": current_heads[n], "cue_head": cue_heads[n], "members": members[n]}
-        model.branches[branch.name].load_state_dict(branch.state_dict() | own)
+    for model, current_head, cue_head in zip(models, current_heads, cue_heads, strict=True):
+        heads = {"current_head": current_head, "cue_head": cue_head}
+        model.branches[branch.name].load_state_dict(heads, strict=False)
+    return current.gain
 
 
-def _fit_network(branch: VectorBranch, inputs: Tensor, answers: Answers, targets: _Targets) -> None:
-    """A fixed number of passes: with this much dropout, stopping early gains nothing."""
+def _fit_network(
+    models: Sequence[Forecaster],
+    branch: VectorBranch,
+    seen: Iterable[tuple[slice, Tensor]],
+    lessons: Lessons,
+    targets: _Targets,
+) -> None:
+    """A fixed number of passes, with enough dropout to need no early stop. Without this it scores zeros."""
+    parts = [(branch.current_inputs(views), torch.arange(chunk.start, chunk.stop)) for chunk, views in seen]
+    inputs, steps = (torch.cat(column) for column in zip(*parts, strict=True))
+    answers = lessons.answers.take(steps)
     train = targets.model.params.train
     updates = int(np.clip(_NETWORK_EPOCHS * len(inputs) // _NETWORK_BATCH, *_NETWORK_UPDATES))
     chances = answers.class_weight * (answers.fold != torch.arange(MEMBERS)[:, None]) + 1e-9
@@ -145,6 +159,9 @@ def _fit_network(branch: VectorBranch, inputs: Tensor, answers: Answers, targets
             functional.cross_entropy(logits.flatten(0, 1), answers.current[batch].flatten()).backward()
         optimizer.step()
     branch.eval()
+    weights = dict(branch.named_parameters())
+    for model, members in zip(models[:-1], torch.eye(MEMBERS, dtype=torch.bool), strict=True):
+        model.branches[branch.name].load_state_dict(weights | {"members": members}, strict=False)
 
 
 def _fit_appearance(models: Sequence[Forecaster], lessons: Lessons, targets: _Targets) -> None:
@@ -180,7 +197,7 @@ def _fit_graph(
         ahead = ahead + (cues[:, -1] - targets.unusual_wait(truth)).square() * (truth.next >= 0)
         return (loss + ahead * truth.weight).mean()
 
-    optimizer = torch.optim.Adam(network.parameters(), params.train.lr, fused=True)
+    optimizer = torch.optim.Adam(network.parameters(), _LR_FACTOR * params.train.lr, fused=True)
     losses, best = [float(loss_of(check))], copy.deepcopy(network.state_dict())
     for epoch in range(1, 1 + min(params.train.max_epochs, _GRAPH_EPOCHS)):
         network.train()

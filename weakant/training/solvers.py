@@ -19,6 +19,8 @@ class Ridge:
     def __init__(self, inputs: int, outputs: int) -> None:
         self.gram, self.moment = torch.zeros(MEMBERS, inputs, inputs), torch.zeros(MEMBERS, inputs, outputs)
 
+        self.gain = 0.0  # after `solve`: the squared error that it saves on the held-out folds
+
     def add(self, fold: int, x: Tensor, y: Tensor, weights: Tensor) -> None:
         weighted = (x * weights[:, None]).T
         self.gram[fold].addmm_(weighted, x)
@@ -44,6 +46,7 @@ class Ridge:
                 break
             for n in least:
                 best[:-1, :, groups[n]], chosen[n] = found[..., groups[n]], penalty * scale
+            self.gain = max(self.gain, -sum(least.values()))
         for n, penalty in chosen.items():
             best[-1, :, groups[n]] = _solve(gram_of_all, moment_of_all[:, groups[n]], penalty)
         return [best[..., group] for group in groups]
