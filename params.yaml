@@ -31,7 +31,7 @@ task:
   gap_s: 1.0              # gap: how long before the action to stop
 
 timeline:
-  step_s: 0.16            # seconds between the forecaster's answers; `init` chooses it from the labels
+  step_s: 0.16            # seconds between the forecaster's answers, or auto; `init` chooses it
 
 cache:                    # extracted ahead of need; grows by itself when asked for more
   P: [1, 3, 5]

@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 from weakant.runner.runner import Changes, changed
 
-from weakant import params
 from weakant.evaluation import metrics
 from weakant.pipeline import train
-from weakant.pipeline.project import Project
+from weakant.pipeline.project import Project, as_ingested
 from weakant.training.rounds import run_all
 
 VARIANTS: dict[str, Changes] = {
@@ -46,8 +45,7 @@ def top1(project: Project, changes: Changes, shuffle: int | None = None) -> floa
 
 
 def open_project(name: str) -> Project:
-    folder = Path(name).resolve()
-    return Project(folder, folder, params.load(folder / "params.yaml"))
+    return as_ingested(Path(name).resolve())
 
 
 def main() -> None:

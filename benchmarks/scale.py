@@ -18,8 +18,8 @@ from unittest.mock import patch
 import numpy as np
 import psutil
 
-from benchmarks.ablations import open_project
 from tests.support import numbered, projects
+from weakant import params
 from weakant.backbones.roles import Detections
 from weakant.features import blocks, crops, detect, flow, i3d
 from weakant.features.registry import FEATURES
@@ -90,7 +90,7 @@ def _epic_sized(folder: Path) -> Project:
         "train.max_epochs": 1,
     }
     create.new_project(folder, values | projects.keys(changes))
-    return open_project(str(folder))
+    return Project(folder, folder, params.load(folder / "params.yaml"))
 
 
 def _fill_store(project: Project) -> None:

@@ -10,6 +10,7 @@ import pytest
 from tests.support import checkpoints, miniatures, numbered
 from tests.support.projects import HEAVY, PAPER, SMALL, commit, metrics, run, set_params, started
 from weakant.demo import drawing
+from weakant.pipeline.project import as_ingested
 
 pytestmark = pytest.mark.slow
 OVERLAPPING = (0, 0.5), (0.5, 1.5), (1, 2), (2, 3)
@@ -101,6 +102,9 @@ def test_mstcn_from_features_alone(tmp_path):
     assert (scores["samples"], scores["models"]) == (20, {})
     assert scores["action"]["top5"] > 0
     assert scores["timeline"]["now"]["top1"] > 0
+    set_params(tmp_path / "p", {"data.label_rate": 3.0})  # so each action lasts 2 s, not 0.4 s
+    run(tmp_path / "p", "dvc", "repro", "ingest")
+    assert as_ingested(tmp_path / "p").params.timeline.step_s == 1
 
 
 def test_features_by_segment_that_see_past_their_windows_are_named_in_the_results(tmp_path):

@@ -4,7 +4,7 @@ import difflib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from weakant import migration
@@ -63,7 +63,14 @@ class Task(Section):
 
 
 class Steps(Section):
-    step_s: float = Field(ge=0.01, le=60)
+    step_s: float = Field(ge=0, le=60)  # 0 stands for auto, until `ingest` chooses it
+
+    @field_validator("step_s", mode="before")
+    @classmethod
+    def _auto(cls, value: Any) -> Any:
+        if isinstance(value, float) and 0 < value < 0.01:
+            raise ValueError("should be auto, or at least 0.01")
+        return 0.0 if value == "auto" else value
 
 
 class Cache(Section):
@@ -289,4 +296,4 @@ def _describe(key: str, fault: Any, known: list[str]) -> str:
         return f"{key}: no such parameter" + (f"; did you mean {near[0]}?" if near else "")
     if not key:
         return fault["msg"].removeprefix("Value error, ")
-    return f"{key}: {fault['input']!r} {fault['msg'].removeprefix('Input ')}"
+    return f"{key}: {fault['input']!r} {fault['msg'].removeprefix('Input ').removeprefix('Value error, ')}"

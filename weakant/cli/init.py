@@ -93,7 +93,9 @@ def _summary(settings: "Params", folder: Path) -> tuple[str, "Values"]:
     videos, classes = {s.video for s in labelled}, {s.label for s in labelled}
     size = f"{len(labelled):,} segments of {len(classes):,} classes in {len(videos):,} videos."
     lines, rates = [size, *dataset.remarks()], {}
-    if settings.model.on_grid and settings.data.source != "demo":
+    if settings.model.on_grid and not settings.reads_video:  # its times hang on data.label_rate
+        rates = {("timeline", "step_s"): "auto"}
+    elif settings.model.on_grid and settings.data.source != "demo":
         rates = for_labels(labelled)
         lines.append(f"To suit the actions' lengths, timeline.step_s is {rates['timeline', 'step_s']:g}.")
     return "\n".join(lines), rates

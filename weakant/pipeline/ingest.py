@@ -6,6 +6,7 @@ It imports no torch, and reads a video only when the file has changed, so it is 
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,12 +15,13 @@ from typing import Any
 from weakant import fingerprint
 from weakant.backbones import backbone, trust
 from weakant.datasets import sources
+from weakant.datasets.grid import choose_step
 from weakant.datasets.records import Dataset
 from weakant.errors import WeakantError
 from weakant.features import registry
 from weakant.files import content, memoized, read_json, write_json
 from weakant.machine import check_device
-from weakant.params import Params, Runtime
+from weakant.params import Params, Runtime, Steps
 from weakant.pipeline import adoption, store
 from weakant.pipeline.dag import OUTS
 from weakant.pipeline.project import Project
@@ -40,6 +42,9 @@ def run(project: Project) -> None:
 def write(project: Project) -> tuple[Dataset, dict[str, int]]:
     out = project.data / "ingest"
     dataset, counts = read(project)
+    if not project.params.timeline.step_s:
+        steps = Steps(step_s=choose_step(dataset.segments))
+        project = replace(project, params=project.params.model_copy(update={"timeline": steps}))
     write_json(out / "dataset.json", dataset.to_json() | {"counts": counts})
     _write_videos(project, dataset)
     write_json(out / "weights.json", _weights(project), indent=1)

@@ -19,6 +19,8 @@ from weakant.pipeline import dag
 from weakant.pipeline.store import Artifact, published
 from weakant.video.timeline import Window
 
+_COPY = "data/ingest/params.json"
+
 
 @dataclass(frozen=True)
 class Project:
@@ -64,23 +66,33 @@ def stage(*, first: bool = False) -> Iterator[Project]:
     with reported():
         here = Path.cwd()
         require_current(here)
-        root, copy = Path(os.environ.get("DVC_ROOT", here)), here / "data" / "ingest" / "params.json"
+        root = Path(os.environ.get("DVC_ROOT", here))
         if first:
             yield Project(here, root, params.load(here / "params.yaml"))
             return
-        if not copy.is_file():
-            raise WeakantError("the stage ingest has not run; run `dvc repro`")
-        project = Project(here, root, Params.model_validate(read_json(copy)))
-        if (here / "params.yaml").stat().st_mtime_ns > copy.stat().st_mtime_ns and _edited(project):
+        project = as_ingested(here, root)
+        if _edited(project):
             print("params.yaml has changed since `ingest` ran; that takes a new `dvc repro`", file=sys.stderr)
         yield project
 
 
+def as_ingested(folder: Path, root: Path | None = None) -> Project:
+    """A project with the parameters that its last run began with."""
+    if not (folder / _COPY).is_file():
+        raise WeakantError(f"the stage ingest has not run in {folder}; run `dvc repro`")
+    return Project(folder, root or folder, Params.model_validate(read_json(folder / _COPY)))
+
+
 def _edited(project: Project) -> bool:
+    path = project.folder / "params.yaml"
+    if path.stat().st_mtime_ns <= (project.folder / _COPY).stat().st_mtime_ns:
+        return False
     try:
-        return params.load(project.folder / "params.yaml") != project.params
+        now = params.load(path)
     except WeakantError:
         return True
+    chosen = {} if now.timeline.step_s else {"timeline": project.params.timeline}
+    return now.model_copy(update=chosen) != project.params
 
 
 def require_current(folder: Path) -> None:
