@@ -59,7 +59,11 @@ class DetectExtractor(Extractor):
 
     def _find(self, images: list[np.ndarray]) -> Iterator[Detections]:
         zoom = np.tile(np.divide(self.frame_size, images[0].shape[1::-1]), 2)
-        for found in apply(self.network, images, self.setup.batching):
+        batching = self.setup.batching
+        if self.on_grid and self.setup.device == "cpu":
+            # In bf16 the boxes depend a little on the size of their batch, and so on where the video ends.
+            batching = batching._replace(batch_size=1)
+        for found in apply(self.network, images, batching):
             xyxy = np.clip(found.xyxy * zoom, 0, self.frame_size * 2)
             visible = (xyxy[:, 2:] - xyxy[:, :2] >= 1).all(1)
             yield Detections(
