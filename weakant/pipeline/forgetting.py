@@ -43,9 +43,9 @@ def _make_dvc_forget(project: Project, stages: list[str]) -> None:
     with Repo(str(project.root)) as repo:
         runs = project.root / repo.stage_cache.cache_dir
     yaml = YAML()
-    for run in runs.glob("*/*/*"):
-        if (yaml.load(run) or {}).get("cmd") in commands:
-            run.unlink()
+    for folder in list(runs.glob("*/*")):  # one for each stage and state of its inputs
+        if any((yaml.load(run) or {}).get("cmd") in commands for run in folder.iterdir()):
+            shutil.rmtree(folder)
     if (path := project.folder / "dvc.lock").is_file():
         lock = yaml.load(path)
         for stage in stages:
