@@ -51,8 +51,8 @@ class Components(nn.Module):
         return (self._expanded(x) - self.centre) @ self.axes
 
     def _expanded(self, x: Tensor) -> Tensor:
-        x = (self.standardise(x) / 2).tanh()
-        return torch.cat([x, x.abs()], -1)
+        x = (self.standardise(x) / 2).asinh()
+        return torch.cat([x, 0.6 * x.abs()], -1)
 
 
 def code_size(classes: int) -> int:
@@ -80,7 +80,7 @@ class VectorBranch(nn.Module):
         super().__init__()
         self.name, self.components = name, Components(size, _COMPONENTS)
         self.size = size = self.components.size
-        self.hidden, self.out = Layer(3 * size, WIDTH, (9 * size) ** -0.5), Layer(WIDTH, classes + 1)
+        self.hidden, self.out = Layer(4 * size, WIDTH, (9 * size) ** -0.5), Layer(WIDTH, classes + 1)
         self.register_buffer("members", torch.ones(MEMBERS, dtype=torch.bool))
         self.register_buffer("current_head", torch.zeros(3 * size + 1, classes + 1))
         cue_inputs = 2 * size + min(size, _CROSSED) * code_size(classes)
@@ -98,16 +98,21 @@ class VectorBranch(nn.Module):
     def current_inputs(self, views: Tensor) -> Tensor:
         """`views` [S, 3, D] holds the embedding, and its quick and slow running means."""
         now, quick, slow = views.unbind(1)
+        # Changes are scaled up, and so penalised less: they differ less from one person to another.
+        return torch.cat([0.7 * now, 2.5 * (now - quick), 2 * (quick - slow), torch.ones(len(views), 1)], 1)
+
+    def network_inputs(self, views: Tensor) -> Tensor:
+        now, quick, _ = views.unbind(1)
         just_before = (quick - now / VIEW_SPANS[1]) / (1 - 1 / VIEW_SPANS[1])
-        return torch.cat([now, just_before, 1.5 * (quick - slow), torch.ones(len(views), 1)], 1)
+        return torch.cat([self.current_inputs(views)[:, :-1], 0.7 * just_before], 1)
 
     def cue_inputs(self, views: Tensor, code: Tensor) -> Tensor:
         now, _, slow = views.unbind(1)
         return torch.cat([now / 2, slow / 4, crossed(now[:, :_CROSSED], code)], 1)
 
     def logits(self, inputs: Tensor, members: Tensor | slice = slice(None)) -> Tensor:
-        """[M, S, C + 1], for `current_inputs` that the members share, or one set for each."""
-        hidden = self.hidden(self._dropout(inputs[..., :-1], math.sqrt(self.size)), members).relu()
+        """[M, S, C + 1], for `network_inputs` that the members share, or one set for each."""
+        hidden = self.hidden(self._dropout(inputs, math.sqrt(self.size)), members).relu()
         return self.out(self._dropout(hidden, 1.0), members)
 
     def _dropout(self, x: Tensor, scale: float) -> Tensor:
@@ -116,9 +121,8 @@ class VectorBranch(nn.Module):
 
     def recognise(self, views: Tensor) -> Tensor:
         """Scores [S, C + 1, SCORES] of the current action."""
-        inputs = self.current_inputs(views)
-        logits = self.logits(inputs, self.members).mean(0)
-        return torch.stack([inputs @ self.current_head, logits], -1)
+        logits = self.logits(self.network_inputs(views), self.members).mean(0)
+        return torch.stack([self.current_inputs(views) @ self.current_head, logits], -1)
 
     def cues(self, views: Tensor, code: Tensor) -> Tensor:
         """[S, C + 1]: what the features add to the order, for each next action and for the wait."""

@@ -31,6 +31,10 @@ class Answers(NamedTuple):
     class_weight: Tensor  # less for each step of a common current action, with a mean of 1
     fold: Tensor
 
+    @property
+    def next_weight(self) -> Tensor:
+        return (self.weight + self.emphasis) / 2
+
     def take(self, which: Tensor | slice) -> "Answers":
         return Answers(*(column[which] for column in self))
 

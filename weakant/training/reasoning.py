@@ -94,7 +94,7 @@ def _losses(model: Forecaster, found: Answer, truth: Answers) -> Tensor:
     def surprise(logits: Tensor, classes: Tensor) -> Tensor:
         return -logits.log_softmax(-1)[..., torch.arange(len(classes)), classes]
 
-    ahead = surprise(found.next, truth.next) * (truth.weight + truth.emphasis) / 2
+    ahead = surprise(found.next, truth.next) * truth.next_weight
     ahead = ahead + (found.wait_s - truth.wait_s.nan_to_num()).abs() / model.reasoner.wait_scale_s
     return surprise(found.current, truth.current) * truth.class_weight + ahead * (truth.next >= 0)
 

@@ -125,7 +125,7 @@ def _fit_linear(
         surprise = torch.cat([-targets.by_order(answers), targets.unusual_wait(answers)[:, None]], 1)
         surprise[steps, answers.next.clamp(min=0)] += 1
         inputs = branch.cue_inputs(views, targets.code(answers))
-        cues.add(fold, inputs, surprise, answers.weight * (answers.next >= 0))
+        cues.add(fold, inputs, surprise, answers.next_weight * (answers.next >= 0))
     # A change in a rare action's probability is a larger change in its logit.
     current_heads = current.solve(slice(None))[0] / targets.weighted_share.sqrt()
     next_heads, wait_heads = cues.solve(slice(-1), slice(-1, None))
@@ -144,7 +144,7 @@ def _fit_network(
     targets: _Targets,
 ) -> None:
     """A fixed number of passes, with enough dropout to need no early stop. Without this it scores zeros."""
-    parts = [(branch.current_inputs(views), torch.arange(chunk.start, chunk.stop)) for chunk, views in seen]
+    parts = [(branch.network_inputs(views), torch.arange(chunk.start, chunk.stop)) for chunk, views in seen]
     inputs, steps = (torch.cat(column) for column in zip(*parts, strict=True))
     answers = lessons.answers.take(steps)
     train = targets.model.params.train
@@ -195,7 +195,7 @@ def _fit_graph(
         logits = cues[:, :-1] + (targets.by_order(truth) + 1e-6).log()
         ahead = functional.cross_entropy(logits, truth.next, ignore_index=-1, reduction="none")
         ahead = ahead + (cues[:, -1] - targets.unusual_wait(truth)).square() * (truth.next >= 0)
-        return (loss + ahead * truth.weight).mean()
+        return (loss + ahead * truth.next_weight).mean()
 
     optimizer = torch.optim.Adam(network.parameters(), _LR_FACTOR * params.train.lr, fused=True)
     losses, best = [float(loss_of(check))], copy.deepcopy(network.state_dict())
