@@ -16,7 +16,7 @@ from weakant.model.forecaster import Forecaster
 from weakant.training.forecasting import Forecasting
 
 KINDS = 4
-QUICK = {"train": {"rounds": 1, "max_epochs": 15}, "model": {"width": 32}, "graph": {"P": 1, "K": 2}}
+QUICK = {"train": {"rounds": 1, "max_epochs": 15}, "graph": {"P": 1, "K": 2}}
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -95,6 +95,25 @@ def test_it_learns_the_action_the_cue_and_the_time_left(trained):
     assert min(scores[name]["top1"] for name in ("next", "action", "verb", "noun")) > 90
     assert scores["next"]["calibration_error"] < 8
     assert scores["wait"]["error_s"] < 0.5 * scores["wait"]["baseline_error_s"]
+
+
+def test_the_branch_that_shows_the_action_outweighs_the_others(trained):
+    model = trained[2]
+    weights = dict(zip(model.branches, model.branch_weights.tolist(), strict=True))
+    assert weights["flow"] > 0.9 * sum(weights.values())
+
+
+def test_with_noise_for_features_it_falls_back_on_the_frequencies():
+    random = np.random.default_rng(0)
+    segments = [
+        Segment(f"v{v:02}", n, n + 1, str(label), split="train" if v < 4 else "test")
+        for v in range(24)
+        for n, label in enumerate(random.choice(5, 11, p=[0.5, 0.2, 0.15, 0.1, 0.05]))
+    ]
+    steps = {f"v{v:02}": range(11 * v, 11 * v + 11) for v in range(24)}
+    study = study_of(Dataset(segments), {"flow": torch.tensor(random.normal(size=(264, 64)))}, steps)
+    scores = scores_of(study, [study.run(0, 0)])
+    assert scores["action"]["top1"] > scores["majority"]["top1"] - 3
 
 
 def test_a_saved_model_run_step_by_step_gives_the_scored_answers(trained):

@@ -58,7 +58,8 @@ class State:
 
 
 class Forecaster(nn.Module):
-    branch_weights: Tensor  # of each branch's scores of the current action
+    score_weights: Tensor  # of the branches' scores of the current action
+    branch_weights: Tensor  # for reports: how far each branch moves those logits on held-out steps
     bias: Tensor
     time_share: Tensor  # [C + 1]: of each current action in training
     prior: Tensor  # [C]: of the next action, for when nothing has been seen
@@ -73,11 +74,12 @@ class Forecaster(nn.Module):
         super().__init__()
         self.params, self.actions, self.sizes, self.step_s = params, list(actions), dict(sizes), step_s
         classes = len(actions)
-        self.branches: dict[str, Branch] = {
-            name: VectorBranch(name, sizes[name], classes) for name in sorted(sizes) if name not in APPEARANCE
-        }
+        vectors = {name: size for name, size in sizes.items() if name not in APPEARANCE}
         if "nodes" in sizes and params.graph.K > 1:
-            self.branches[OBJECTS] = VectorBranch(OBJECTS, sizes["nodes"], classes)
+            vectors[OBJECTS] = sizes["nodes"]
+        self.branches: dict[str, Branch] = {
+            name: VectorBranch(name, vectors[name], classes) for name in sorted(vectors)
+        }
         if "nodes" in sizes:
             self.branches["appearance"] = AppearanceBranch(sizes["nodes"], classes, params.graph)
         self.recognisers = nn.ModuleDict(self.branches)
@@ -87,7 +89,8 @@ class Forecaster(nn.Module):
         self.reasoner = Reasoner(_CURRENT_TRAITS, _NEXT_TRAITS + count, _FACTS + count)
         codes = nn.init.orthogonal_(torch.empty(classes, code_size(classes)))
         buffers = {
-            "branch_weights": torch.ones(sum(branch.SCORES for branch in self.branches.values())),
+            "branch_weights": torch.ones(count),
+            "score_weights": torch.ones(sum(branch.SCORES for branch in self.branches.values())),
             "bias": torch.zeros(classes + 1),
             "time_share": torch.full((classes + 1,), 1 / (classes + 1)),
             "prior": torch.full((classes,), 1 / classes),
@@ -123,7 +126,7 @@ class Forecaster(nn.Module):
 
     def evidence(self, scores: Tensor) -> Tensor:
         """P(current) [S, C + 1] if all were equally common. No single step rules an action out."""
-        chances = (scores @ self.branch_weights + self.bias).softmax(1)
+        chances = (scores @ self.score_weights + self.bias).softmax(1)
         return (1 - _FLOOR) * chances + _FLOOR / chances.shape[1]
 
     def follow(self, embeddings: Features, state: State) -> Situation:

@@ -236,5 +236,8 @@ def _weigh(models: Sequence[Forecaster], lessons: Lessons, embeddings: Features,
 
     found = minimise(loss, count + targets.classes + 1, not_negative=count)
     for model in models:
-        model.branch_weights.copy_(found[:count])
+        model.score_weights.copy_(found[:count])
         model.bias.copy_(found[count:])
+    sizes = [branch.SCORES for branch in models[-1].branches.values()]
+    pairs = zip(scores.split(sizes, 2), models[-1].score_weights.split(sizes), strict=True)
+    models[-1].branch_weights.copy_(torch.stack([(own @ weights).std(1).mean() for own, weights in pairs]))
