@@ -14,6 +14,7 @@ from weakant.evaluation import metrics
 from weakant.pipeline import train
 from weakant.pipeline.project import Project, as_ingested
 from weakant.training.rounds import run_all
+from weakant.training.runs import joined
 
 VARIANTS: dict[str, Changes] = {
     "full model": {},
@@ -40,7 +41,7 @@ def top1(project: Project, changes: Changes, shuffle: int | None = None) -> floa
     if shuffle is not None:
         targets = study.examples.action
         targets[targets >= 0] = np.random.default_rng(shuffle).permutation(targets[targets >= 0])
-    found = study.predictions(run_all(study))
+    found = joined(run_all(study))
     return metrics.score(truth, "action", found["action"], found["action_probability"])["top1"]
 
 

@@ -18,14 +18,15 @@ import numpy as np
 
 from weakant import params
 from weakant.evaluation import metrics
-from weakant.evaluation.timeline import Timeline
+from weakant.evaluation.timeline import ScoredSteps
 from weakant.model import forecaster, past
 from weakant.model.recogniser import APPEARANCE
 from weakant.pipeline import train
-from weakant.pipeline.project import Project
+from weakant.pipeline.project import as_ingested
 from weakant.training import order, reasoning
 from weakant.training.forecasting import Forecasting
 from weakant.training.rounds import run_all
+from weakant.training.runs import joined
 
 DRAWS = 1000
 Outcomes = dict[str, dict[str, np.ndarray]]  # for `samples`, `now` and `next`: columns, one being `video`
@@ -40,9 +41,9 @@ PARTS: dict[str, Callable[[], AbstractContextManager]] = {
 
 def outcomes(study: Forecasting) -> Outcomes:
     """What the first round got right, sample by sample and step by step."""
-    found = study.predictions(run_all(study))
+    found = joined(run_all(study))
     truth = metrics.Truth.of(study.dataset, study.params.task, study.left_out)
-    steps = Timeline.of(truth, found, study.grid, study.steps, study.damaged)
+    steps = ScoredSteps.of(truth, found, study.grid, study.steps, study.damaged)
     current, following, confidence, wait_s = (
         found[f"timeline_{name}"][0, steps.place]
         for name in ("current", "next", "next_probability", "wait_s")
@@ -143,7 +144,7 @@ def lines(name: str, studies: Sequence[Forecasting], *, parts: bool) -> Iterator
 
 
 def load(folder: Path) -> Forecasting:
-    study = train.prepare(Project(folder, folder, params.load(folder / "params.yaml")))
+    study = train.prepare(as_ingested(folder))
     if not isinstance(study, Forecasting):
         raise SystemExit(f"{folder} should have model.sequence: forecaster")
     return study

@@ -1,16 +1,11 @@
 """Each piece of advice is given where its cause is planted, and not where it is absent."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
 
 from tests.support.results import ranked, right_where, truth_of
-from weakant import params
 from weakant.evaluation import advice, history, metrics
 from weakant.evaluation.verdict import Verdict
-from weakant.pipeline import health
 
 CYCLES = truth_of(["abcd" * 5] * 6)
 RANDOM = truth_of(np.random.default_rng(0).choice(list("abc"), (8, 60), p=[0.6, 0.2, 0.2]))
@@ -82,16 +77,8 @@ def test_a_graph_with_more_nodes_than_there_are_objects():
 
 
 @pytest.mark.parametrize(("pose", "advised"), [(0.0, True), (0.3, False)])
-def test_a_branch_that_adds_nothing(tmp_path, pose, advised):
-    weights = {"flow": 0.0, "pose": pose, "rgb": 0.5, "scene": 0.25, "appearance": 0.125}
-    tensors = {f"recognisers.{name}.current_head": np.zeros(1) for name in weights}
-    (tmp_path / "model").mkdir()
-    save_file(
-        tensors | {"branch_weights": np.array([*weights.values()])}, tmp_path / "model/model.safetensors"
-    )
-    found = health.branch_weights(SimpleNamespace(data=tmp_path, params=params.check({})))
-    assert found == {"motion": 0.5, "pose": pose, "scene": 0.25, "appearance": 0.125}
-    said = steps(branch_weights=found)
+def test_a_branch_that_adds_nothing(pose, advised):
+    said = steps(branch_weights={"motion": 0.5, "pose": pose, "scene": 0.25, "appearance": 0.125})
     assert len(said) == advised
     assert all("from pose" in step and "model.branches=[motion,scene,appearance]" in step for step in said)
 

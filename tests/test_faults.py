@@ -113,7 +113,7 @@ def test_a_video_that_fails_in_mid_run_does_not_stop_the_others(fresh):
     path = fresh / "videos/cook1_1.mp4"
     sound = path.read_bytes()
     with av.open(path) as container:
-        packet = max(list(container.demux(video=0))[8:], key=lambda packet: packet.size)
+        packet = list(container.demux(video=0))[1]  # all later frames are predicted from it
     path.write_bytes(sound[: packet.pos] + b"\xff" * packet.size + sound[packet.pos + packet.size :])
     output = run(fresh, "dvc", "repro", "flow", fails=True)
     assert "failed for 1 of 3 videos; the others are kept" in output

@@ -14,6 +14,7 @@ from weakant.errors import WeakantError
 from weakant.evaluation import metrics, timeline
 from weakant.model.forecaster import Forecaster
 from weakant.training.forecasting import Forecasting
+from weakant.training.runs import joined
 
 KINDS = 4
 QUICK = {"train": {"rounds": 1, "max_epochs": 15}, "graph": {"P": 1, "K": 2}}
@@ -65,8 +66,8 @@ def study_of(dataset, features, steps, *layers, damaged=None):
 
 
 def scores_of(study, runs):
-    found, truth = study.predictions(runs), metrics.Truth.of(study.dataset, study.params.task)
-    steps = timeline.Timeline.of(truth, found, study.grid, study.steps, study.damaged)
+    found, truth = joined(runs), metrics.Truth.of(study.dataset, study.params.task)
+    steps = timeline.ScoredSteps.of(truth, found, study.grid, study.steps, study.damaged)
     scores = {
         head: metrics.score(truth, head, found[head], found[f"{head}_probability"]) for head in truth.classes
     }
@@ -97,10 +98,9 @@ def test_it_learns_the_action_the_cue_and_the_time_left(trained):
     assert scores["wait"]["error_s"] < 0.5 * scores["wait"]["baseline_error_s"]
 
 
-def test_the_branch_that_shows_the_action_outweighs_the_others(trained):
-    model = trained[2]
-    weights = dict(zip(model.branches, model.branch_weights.tolist(), strict=True))
-    assert weights["flow"] > 0.9 * sum(weights.values())
+def test_the_branches_that_show_the_action_or_the_cue_outweigh_the_others(trained):
+    weights = trained[2].weights_by_branch()
+    assert weights["scene"] < 0.05 * sum(weights.values()) < min(weights["motion"], weights["appearance"])
 
 
 def test_with_noise_for_features_it_falls_back_on_the_frequencies():
@@ -184,10 +184,10 @@ def test_damaged_steps_are_neither_learned_nor_scored():
     ]
     assert weights(studies[0]) == weights(studies[1])
     found, truth = (
-        studies[0].predictions([studies[0].run(0, 0)]),
+        joined([studies[0].run(0, 0)]),
         metrics.Truth.of(dataset, studies[0].params.task),
     )
-    scored = timeline.Timeline.of(truth, found, studies[0].grid, steps, damaged)
+    scored = timeline.ScoredSteps.of(truth, found, studies[0].grid, steps, damaged)
     assert found["timeline_row"][scored.place].tolist() == list(steps["v4"][:3])
 
 

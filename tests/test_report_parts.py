@@ -9,7 +9,7 @@ from tests.support.results import ranked, right_where, truth_of
 from weakant.datasets.grid import Grid
 from weakant.evaluation import breakdowns, drawing, examples, metrics, report, strips
 from weakant.evaluation.moments import Moments
-from weakant.evaluation.timeline import Timeline
+from weakant.evaluation.timeline import ScoredSteps
 from weakant.evaluation.verdict import Verdict
 
 SURE = [0.8, 0.1, 0.05, 0.03, 0.02]
@@ -54,7 +54,7 @@ def stepped(truth, count, current, following):
         "timeline_wait_s": np.zeros((1, total)),
     }
     grid = Grid(truth.dataset.segments, 1, "next")
-    timeline = Timeline.of(truth, predictions, grid, steps, np.zeros(total, bool))
+    timeline = ScoredSteps.of(truth, predictions, grid, steps, np.zeros(total, bool))
     return Moments.of_steps(truth, timeline, predictions, 1)
 
 

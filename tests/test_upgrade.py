@@ -125,7 +125,8 @@ def test_an_upgraded_project_extracts_nothing_again_and_its_old_model_answers_al
     assert "Run: weakant upgrade" in run(project, "dvc", "repro", fails=True)
     run(project, "weakant", "upgrade")
     assert set(computed(run(project, "dvc", "repro"))) == {"timeline", "proposals", "pose_filter"}
-    assert (project / "data/eval/predictions.csv").read_text() == predictions
+    table = (project / "data/eval/predictions.csv").read_text()
+    assert [line.rpartition(",")[0] for line in table.splitlines()] == predictions.splitlines()  # no subject
 
     found = weakant.Anticipator.load(tmp_path / "model").predict(project / window[0], 0.4, 0.8)
     assert [guess.label for guess in (found.current, *found.next)] == [

@@ -8,6 +8,7 @@ from weakant.datasets.records import Dataset, Segment
 from weakant.evaluation import metrics
 from weakant.training.cross_validation import CrossValidation
 from weakant.training.rounds import run_all
+from weakant.training.runs import joined
 
 
 def dataset_of(labels, tested=2):
@@ -38,7 +39,7 @@ def study_of(params, dataset, **features):
 
 def top1(params, dataset, **features):
     study = study_of(params, dataset, **features)
-    found = study.predictions(run_all(study))
+    found = joined(run_all(study))
     truth = metrics.Truth.of(dataset, params.task)
     return metrics.score(truth, "action", found["action"], found["action_probability"])["top1"]
 

@@ -17,7 +17,6 @@ import numpy as np
 from weakant.datasets import task
 from weakant.datasets.records import Segment, classes_of
 
-NO_ACTION = "no action"
 UNKNOWN = -1
 _ROUND_STEPS_S = 0.1, 0.2, 0.25, 0.5, 1.0
 _INSTANT_S = 1e-6

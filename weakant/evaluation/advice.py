@@ -131,7 +131,7 @@ def _branches(evidence: Evidence) -> str | None:
         return None
     kept = ",".join(name for name in weights if name not in idle)
     return (
-        f"Recognition gains next to nothing from {' or '.join(idle)} "
+        f"The model gains next to nothing from {' or '.join(idle)} "
         f"({sum(weights[name] for name in idle) / total:.0%} of the branches' weight). To save time, try "
-        f"`dvc exp run -S 'model.branches=[{kept}]'`, and check the next action with `weakant compare`."
+        f"`dvc exp run -S 'model.branches=[{kept}]'`, and check with `weakant compare`."
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from weakant.evaluation.intervals import Units
 from weakant.evaluation.metrics import Truth
-from weakant.evaluation.timeline import Timeline
+from weakant.evaluation.timeline import ScoredSteps
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Moments:
 
     @classmethod
     def of_steps(
-        cls, truth: Truth, timeline: Timeline, predictions: Mapping[str, np.ndarray], step_s: float
+        cls, truth: Truth, timeline: ScoredSteps, predictions: Mapping[str, np.ndarray], step_s: float
     ) -> Self:
         labels, rows = timeline.labels, predictions["timeline_row"][timeline.place]
         firsts = np.append(0, predictions["steps"].cumsum())  # of each video's rows

@@ -16,7 +16,7 @@ from weakant.evaluation.metrics import Truth, calibration_error, mean_of_means
 
 
 @dataclass(frozen=True)
-class Timeline:
+class ScoredSteps:
     """The scored steps of one fold after another. A step that shows two subjects counts for each."""
 
     place: np.ndarray  # int64[N]: in the `timeline_*` arrays of the predictions
@@ -78,7 +78,7 @@ def _steps_of(
     return np.concatenate(rows), Labels.join(tested), Labels.join(learned)
 
 
-def score(timeline: Timeline, predictions: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def score(timeline: ScoredSteps, predictions: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """The `timeline` of metrics/eval.json. `no action` counts as a class of `now`."""
     current, following, confidence, wait_s, familiar = (
         predictions[f"timeline_{name}"][:, timeline.place]

@@ -59,7 +59,7 @@ class State:
 
 class Forecaster(nn.Module):
     score_weights: Tensor  # of the branches' scores of the current action
-    branch_weights: Tensor  # for reports: how far each branch moves those logits on held-out steps
+    branch_weights: Tensor  # for reports: how far each branch moves the logits of held-out steps
     bias: Tensor
     time_share: Tensor  # [C + 1]: of each current action in training
     prior: Tensor  # [C]: of the next action, for when nothing has been seen
@@ -112,6 +112,14 @@ class Forecaster(nn.Module):
         following = calibrated(logits, situation.sureness, self.calibration)
         wait_s = wait_s.clamp(0, float(self.longest_wait_s))
         return Forecast(current, following, wait_s, self.familiarity(features)), state
+
+    def weights_by_branch(self) -> dict[str, float]:
+        """`branch_weights` under the names of `model.branches`."""
+        found = dict.fromkeys(self.params.model.branches, 0.0)
+        for name, weight in zip(self.branches, self.branch_weights.tolist(), strict=True):
+            name = "appearance" if name == OBJECTS else name
+            found[name if name in found else "motion"] += weight
+        return found
 
     def embed(self, features: Features) -> dict[str, Tensor]:
         return {name: branch.embed(features) for name, branch in self.branches.items()}

@@ -32,6 +32,15 @@ def fuse_rows(network: Network, features: Features, rows: np.ndarray) -> Tensor:
     return fused[torch.as_tensor(places.reshape(rows.shape), device=device)] * present[..., None]
 
 
+def summed_by_part(actions: Sequence[Action], chances: Tensor) -> dict[str, Tensor]:
+    """Where labels have verbs and nouns: the probability of each, from those of the actions [N, actions]."""
+    found = {}
+    for part in ("verb", "noun") if actions[0].verb >= 0 else ():
+        numbers = torch.tensor([getattr(action, part) for action in actions], device=chances.device)
+        found[part] = chances.new_zeros(len(chances), 1 + int(numbers.max())).index_add_(1, numbers, chances)
+    return found
+
+
 class Predictor(nn.Module):
     """With several modalities it averages their full models, our reading of R+F (section 4.5.3)."""
 
@@ -78,9 +87,7 @@ class Predictor(nn.Module):
         found = {h: s.div_(t).softmax(-1) for (h, s), t in zip(scores, self.temperature, strict=True)}
         actions, blind = found["action"], torch.as_tensor(rows[:, -1:] < 0, device=self.device)
         actions[blind[:, 0]] = self.prior
-        for part in ("verb", "noun") if self.actions[0].verb >= 0 else ():
-            numbers = torch.tensor([getattr(a, part) for a in self.actions], device=self.device)
-            summed = actions.new_zeros(len(rows), 1 + int(numbers.max())).index_add_(1, numbers, actions)
+        for part, summed in summed_by_part(self.actions, actions).items():
             found[part] = torch.where(blind, summed, found.get(part, summed))
         return found
 

@@ -57,7 +57,8 @@ def run(project: Project) -> None:
     write_text(out / "predictions.csv", "\ufeff" + _table(truth, predictions))
 
     objects = detected.objects if params.model.uses("appearance") else detected.objects[:0]
-    evidence = advice.Evidence(truth, top, scores, params.graph.K, objects, health.branch_weights(project))
+    weights = read_json(project.data / "train" / "branch_weights.json") if params.model.on_grid else {}
+    evidence = advice.Evidence(truth, top, scores, params.graph.K, objects, weights)
     steps, cautions = advice.next_steps(evidence), health.cautions(project, predictions)
     pictures = Pictures(project, truth, predictions["attention"])
     page = report.render(
@@ -95,11 +96,11 @@ def _headline(truth: Truth, scores: dict[str, Any]) -> list[str]:
     return lines
 
 
-def scored_steps(project: Project, truth: Truth, predictions: dict[str, np.ndarray]) -> timeline.Timeline:
+def scored_steps(project: Project, truth: Truth, predictions: dict[str, np.ndarray]) -> timeline.ScoredSteps:
     params, ends = project.params, predictions["steps"].cumsum().tolist()
     steps = dict(zip(project.windows(), map(range, [0, *ends], ends), strict=True))
     grid = Grid(truth.dataset.segments, params.timeline.step_s, params.task.target)
-    return timeline.Timeline.of(truth, predictions, grid, steps, predictions["damaged"])
+    return timeline.ScoredSteps.of(truth, predictions, grid, steps, predictions["damaged"])
 
 
 def _curves(project: Project) -> np.ndarray:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
-from safetensors import safe_open
 
 from weakant.datasets import task
 from weakant.features.artifacts import read_features
@@ -28,20 +27,6 @@ def detected(project: Project) -> Detected:
         person += nodes["has_person"][rows].tolist()
         objects += nodes["objects"][rows].tolist()
     return Detected(np.array(person, bool), np.array(objects, int))
-
-
-def branch_weights(project: Project) -> dict[str, float]:
-    """What each of the forecaster's branches counts for in recognition, as chosen on held-out videos."""
-    if not project.params.model.on_grid:
-        return {}
-    with safe_open(project.data / "model" / "model.safetensors", "numpy") as file:
-        tensors, weights = file.keys(), file.get_tensor("branch_weights")
-    inputs = {name.split(".")[1] for name in tensors if name.startswith("recognisers.")}
-    in_order = sorted(inputs, key=lambda name: (name == "appearance", name))  # as `Forecaster.branches`
-    found: dict[str, float] = defaultdict(float)
-    for name, weight in zip(in_order, weights.tolist(), strict=True):
-        found[name if name in project.params.model.branches else "motion"] += weight
-    return dict(found)
 
 
 def measure(project: Project, predictions: dict[str, np.ndarray], found: Detected) -> dict[str, float]:

@@ -18,6 +18,7 @@ from weakant.features import registry
 from weakant.features.artifacts import write_features
 from weakant.files import write_json
 from weakant.machine import cores
+from weakant.model.forecaster import Forecaster
 from weakant.model.predictor import Predictor
 from weakant.model.saving import Saved, own_settings, save_model
 from weakant.pipeline import inputs, store
@@ -26,6 +27,7 @@ from weakant.training import submission
 from weakant.training.cross_validation import CrossValidation
 from weakant.training.forecasting import Forecasting
 from weakant.training.rounds import run_all
+from weakant.training.runs import joined
 from weakant.video.timeline import Window
 
 _CORES_BEAT_A_GPU = 4  # the model is so small that a GPU mostly waits, while each core takes a run
@@ -60,7 +62,7 @@ def run(project: Project) -> None:
             "every sample of the test splits touches damaged video, so there is nothing to score"
         )
     runs = run_all(training)
-    arrays = training.predictions(runs)
+    arrays = joined(runs)
     whole = task.observe(training.segments, project.params.task)
     arrays["left_out"] = np.flatnonzero(
         [a.window != b.window for a, b in zip(whole, training.seen, strict=True)]
@@ -79,12 +81,15 @@ def run(project: Project) -> None:
     write_json(out / "curves.json", curves)
     model = training.final(runs)
     save_model(project.data / "model", Saved(model, *_extraction(project)))
+    if isinstance(model, Forecaster):
+        write_json(out / "branch_weights.json", model.weights_by_branch())
     if (
         isinstance(training, CrossValidation)
         and isinstance(model, Predictor)
         and project.params.data.challenge
     ):
         submission.write(out / "submission.zip", training, model, project.dataset().absent)
+    (out / store.INDEX).unlink(missing_ok=True)  # it cannot list itself
     manifest = {
         f"{folder}/{name}": entry
         for folder in ("train", "model")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from weakant.datasets.grid import NO_ACTION
+from weakant.datasets.records import NO_ACTION
 from weakant.datasets.task import TOP
 from weakant.features import ticks
 from weakant.features.one_pass import arrays_of

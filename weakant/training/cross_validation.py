@@ -1,35 +1,20 @@
 """Train over folds and rounds, score each fold's test split, and choose the model to keep."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch.nn.functional import pad
 
 from weakant.datasets import folds, task
 from weakant.datasets.records import Dataset, actions_of
-from weakant.datasets.task import TOP
 from weakant.model.layers import Features
 from weakant.model.predictor import Predictor
 from weakant.params import Params
 from weakant.training.examples import Examples
-from weakant.training.fitting import Epoch, best_epoch, fit
+from weakant.training.fitting import best_epoch, fit
+from weakant.training.runs import Run, top_classes
 from weakant.video.timeline import Window
-
-
-@dataclass
-class Run:
-    """One round on one fold."""
-
-    fold: int
-    round: int
-    curves: list[list[Epoch]]
-    temperature: np.ndarray
-    top: dict[str, tuple[np.ndarray, np.ndarray]]  # by head: classes and probabilities, [N, TOP]
-    explanation: tuple[np.ndarray, np.ndarray] | None  # in the first round
-    state: dict[str, np.ndarray] | None  # of the model that is to be kept
-    classes: list[int]
 
 
 class CrossValidation:
@@ -58,13 +43,12 @@ class CrossValidation:
             self.params, self.features, self.actions, train, held_out, seed=seed, device=self.device
         )
         rows = self.examples.rows[self.folds[fold].test]
-        classes = np.flatnonzero(predictor.numbers_of(self.actions) >= 0).tolist()
-        top = {h: _top(p) for h, p in predictor.probabilities(self.features, rows).items()}
-        top["action"] = np.array([*classes, -1])[top["action"][0]], top["action"][1]
+        top = top_classes(predictor.probabilities(self.features, rows), predictor.actions, self.actions)
         explanation = predictor.explain(self.features, rows[:, -1].clip(0)) if round == 0 else None
         kept = round == 0 and len(self.folds) == 1
         state = {name: x.cpu().numpy() for name, x in predictor.state_dict().items()} if kept else None
-        return Run(fold, round, curves, predictor.temperature.cpu().numpy(), top, explanation, state, classes)
+        temperature = predictor.temperature.cpu().numpy()
+        return Run(fold, round, predictor.actions, curves, top, explanation, state, temperature)
 
     def final(self, runs: list[Run]) -> Predictor:
         """With one split, its first round. Under cross-validation, a model fitted on all samples.
@@ -74,7 +58,7 @@ class CrossValidation:
         if runs[0].state is not None:
             split = self.folds[0].train
             sizes = {name: x.shape[-1] for name, x in self.features.items()}
-            predictor = Predictor(self.params, [self.actions[n] for n in runs[0].classes], sizes)
+            predictor = Predictor(self.params, runs[0].actions, sizes)
             predictor.load_state_dict({name: torch.tensor(x) for name, x in runs[0].state.items()})
             predictor.to(self.device).eval()
         else:
@@ -91,21 +75,12 @@ class CrossValidation:
                 device=self.device,
                 epochs=np.ceil(epochs).astype(int).tolist(),
             )
-            predictor.temperature.copy_(torch.tensor(np.median([run.temperature for run in runs], 0)))
+            predictor.temperature.copy_(
+                torch.tensor(np.median(np.array([run.temperature for run in runs]), 0))
+            )
         torch.manual_seed(self.params.train.seed)
         self._fit_readout(predictor, self.examples[split])
         return predictor
-
-    def predictions(self, runs: list[Run]) -> dict[str, np.ndarray]:
-        """Arrays over the test samples of one fold after another; those by head are [rounds, N, 5]."""
-        rounds = [[run for run in runs if run.round == r] for r in range(self.params.train.rounds)]
-        arrays = {}
-        for head in runs[0].top:
-            for place, name in enumerate([head, f"{head}_probability"]):
-                arrays[name] = np.array([np.concatenate([run.top[head][place] for run in r]) for r in rounds])
-        explanations = [run.explanation for run in rounds[0] if run.explanation]
-        attention, likeness = (np.concatenate(column) for column in zip(*explanations, strict=True))
-        return arrays | {"attention": attention, "likeness": likeness[np.isfinite(likeness)]}
 
     def _fit_readout(self, predictor: Predictor, examples: Examples) -> None:
         examples = examples[examples.rows[:, -1] >= 0]
@@ -121,10 +96,3 @@ class CrossValidation:
         train = self.examples[samples]
         inside = np.isin(train.rows, self.examples.rows[split, -1])
         return samples, replace(train, rows=np.where(inside, train.rows, -1))
-
-
-def _top(probabilities: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """The best classes and their probabilities; -1 and 0 where there are fewer than TOP."""
-    best, classes = probabilities.topk(min(TOP, probabilities.shape[1]))
-    missing = 0, TOP - best.shape[1]
-    return pad(classes, missing, value=-1).cpu().numpy(), pad(best, missing).cpu().numpy()

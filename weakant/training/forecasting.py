@@ -2,11 +2,10 @@
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from weakant.datasets import folds, task
 from weakant.datasets.grid import Grid, steps_until
@@ -14,13 +13,14 @@ from weakant.datasets.records import Action, Dataset, actions_of
 from weakant.errors import WeakantError
 from weakant.model.forecaster import Forecaster
 from weakant.model.layers import Features
+from weakant.model.predictor import summed_by_part
 from weakant.model.reasoner import MEMBERS
 from weakant.params import Params
 from weakant.training import reasoning, recognising
-from weakant.training.cross_validation import _top
 from weakant.training.fitting import Epoch
 from weakant.training.lessons import Lessons, chunks
 from weakant.training.order import Runs, fit_orders
+from weakant.training.runs import Run, Top, top_classes
 from weakant.training.stretches import Stretch, training_stretches
 
 
@@ -65,6 +65,7 @@ def fit(
     rehearsal = reasoning.rehearse(models, lessons, embeddings)
     curve = reasoning.fit_reasoner(model, rehearsal)
     reasoning.calibrate(model, rehearsal)
+    model.branch_weights += reasoning.cue_weights(model, rehearsal)
     return model, curve
 
 
@@ -79,20 +80,6 @@ def _count(model: Forecaster, lessons: Lessons) -> None:
     model.reasoner.median_wait_s.copy_(median_s)
     model.longest_wait_s.copy_(timed.wait_s.max())
     model.reasoner.wait_scale_s.copy_((timed.wait_s - median_s).abs().mean() + model.step_s / 10)
-
-
-@dataclass
-class Run:
-    """One round on one fold. Classes are the dataset's."""
-
-    fold: int
-    round: int
-    curves: list[list[Epoch]]  # one, of the reasoner
-    top: dict[str, tuple[np.ndarray, np.ndarray]]  # by head: classes and probabilities, [N, TOP]
-    timeline: dict[str, np.ndarray]  # for every step of the videos that the fold tests
-    explanation: tuple[np.ndarray, np.ndarray] | None  # in the first round
-    state: dict[str, np.ndarray] | None  # of the model that is to be kept
-    actions: list[Action]
 
 
 class Forecasting:
@@ -131,7 +118,8 @@ class Forecasting:
         explanation = model.explain(self.features, rows.clip(0)) if round == 0 else None
         kept = round == 0 and len(self.folds) == 1
         state = {name: x.numpy() for name, x in model.state_dict().items()} if kept else None
-        return Run(fold, round, [curve], top, timeline, explanation, state, model.actions)
+        timeline["fold"] = np.full(len(timeline["row"]), fold)
+        return Run(fold, round, model.actions, [curve], top, explanation, state, timeline=timeline)
 
     def final(self, runs: Sequence[Run]) -> Forecaster:
         """With one split, its first round. Under cross-validation, a model fitted on everything."""
@@ -155,7 +143,7 @@ class Forecasting:
 
     def answer(
         self, model: Forecaster, samples: Sequence[task.Observation]
-    ) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], dict[str, np.ndarray]]:
+    ) -> tuple[Top, dict[str, np.ndarray]]:
         """Run along each of the samples' videos. Returns `Run.top` and `Run.timeline`."""
         number = {action: n for n, action in enumerate(self.actions)}
         classes = np.array([*(number[action] for action in model.actions), len(self.actions)])
@@ -175,34 +163,6 @@ class Forecasting:
                 parts.append(
                     part | {"wait_s": forecast.wait_s.numpy(), "familiar": forecast.familiar.numpy()}
                 )
-        top = {head: _top(x) for head, x in by_head(model.actions, chances).items()}
-        top["action"] = np.append(classes[:-1], -1)[top["action"][0]], top["action"][1]
+        by_head = {"action": chances} | summed_by_part(model.actions, chances)
+        top = top_classes(by_head, model.actions, self.actions)
         return top, {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-    def predictions(self, runs: Sequence[Run]) -> dict[str, np.ndarray]:
-        """The arrays of predictions.h5, over one fold after another.
-
-        Those by head are [rounds, N, 5], over the samples. `timeline_row` and `timeline_fold` are [T],
-        over the steps of the tested videos, and the other `timeline_*` are [rounds, T].
-        """
-        rounds = [[run for run in runs if run.round == r] for r in range(self.params.train.rounds)]
-        arrays = {}
-        for head in runs[0].top:
-            for place, name in enumerate([head, f"{head}_probability"]):
-                arrays[name] = np.array([np.concatenate([run.top[head][place] for run in r]) for r in rounds])
-        for name in runs[0].timeline:
-            each = np.array([np.concatenate([run.timeline[name] for run in r]) for r in rounds])
-            arrays[f"timeline_{name}"] = each[0] if name == "row" else each
-        arrays["timeline_fold"] = np.concatenate([np.full(len(r.timeline["row"]), r.fold) for r in rounds[0]])
-        explanations = [run.explanation for run in rounds[0] if run.explanation]
-        attention, likeness = (np.concatenate(column) for column in zip(*explanations, strict=True))
-        return arrays | {"attention": attention, "likeness": likeness[np.isfinite(likeness)]}
-
-
-def by_head(actions: Sequence[Action], chances: Tensor) -> dict[str, Tensor]:
-    """Probabilities [N, actions], and where labels have verbs and nouns, their sums for each of those."""
-    found = {"action": chances}
-    for part in ("verb", "noun") if actions[0].verb >= 0 else ():
-        numbers = torch.tensor([getattr(action, part) for action in actions])
-        found[part] = chances.new_zeros(len(chances), 1 + int(numbers.max())).index_add_(1, numbers, chances)
-    return found

@@ -151,3 +151,15 @@ def calibrate(model: Forecaster, rehearsal: Rehearsal) -> None:
         return (surprise + _CALIBRATION_PENALTY * calibration.square().sum()) / (len(right) + 1)
 
     model.calibration.copy_(minimise(loss, len(model.calibration)))
+
+
+def cue_weights(model: Forecaster, rehearsal: Rehearsal) -> Tensor:
+    """How far each branch's cues move the logits of the next action, on held-out steps."""
+    steps = rehearsal.take((rehearsal.kind == WHOLE).nonzero()[:_CHECKED, 0])
+    whole, moved = held_out(model, steps).next, []
+    for branch in range(-len(model.branches), 0):  # the cues are the last traits
+        traits = steps.situation.next_traits.clone()
+        traits[:, branch] = 0
+        without = steps._replace(situation=steps.situation._replace(next_traits=traits))
+        moved.append((whole - held_out(model, without).next).std(1, correction=0).mean())
+    return torch.stack(moved).nan_to_num()
