@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from weakant.runner.runner import Changes, changed
 
 from weakant.evaluation import metrics
+from weakant.experiments.runner import Changes, changed
 from weakant.pipeline import train
 from weakant.pipeline.project import Project, as_ingested
 from weakant.training.rounds import run_all

@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from weakant.runner.runner import changed
 
 from tests.support import miniatures, numbered
 from tests.support.projects import run, set_params, settings
 from weakant import WeakantError, params
 from weakant.experiments import paper
+from weakant.experiments.runner import changed
 from weakant.features.registry import called_for
 from weakant.pipeline.dag import OUTS
 from weakant.scaffold import presets

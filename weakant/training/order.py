@@ -12,7 +12,7 @@ from weakant.model.past import Order, history_size
 from weakant.training.stretches import Stretch
 
 _BACK_OFFS = 1024, 64, 16, 8, 4, 2, 1, 0.3  # imagined successors of each action, drawn by frequency
-_PENALTIES = 100, 10, 3, 1, 0.3
+_PENALTIES = 100.0, 10.0, 3.0, 1.0, 0.3
 _UNFORESEEN = 0.02  # the chance of a next action that is drawn by frequency
 _HISTORY_SCALE, _SHARED_SCALE, _OWN_SCALE = 0.5, 5, 2  # a larger scale is penalised less
 _SHAPES = 1.2, 6.0
@@ -50,10 +50,9 @@ def _runs(labels: Labels, fold: int, classes: int) -> Runs:
     state = np.where(acting, latest, classes + np.where(latest >= 0, latest, classes))
     changes = np.append(1 + np.flatnonzero(np.diff(actions)), len(actions))
     places = begun, changes[np.searchsorted(changes, begun)]
-    following = (np.where(acting, np.append(actions, -1)[place], -1) for place in places)
-    return Runs(
-        state, np.diff(firsts, append=len(labels)), latest, history, *following, np.full(len(firsts), fold)
-    )
+    following, different = (np.where(acting, np.append(actions, -1)[place], -1) for place in places)
+    steps = np.diff(firsts, append=len(labels))
+    return Runs(state, steps, latest, history, following, different, np.full(len(firsts), fold))
 
 
 def fit_orders(orders: Sequence[Order], runs: Runs) -> None:

@@ -70,7 +70,7 @@ def rehearse(models: Sequence[Forecaster], lessons: Lessons, embeddings: Feature
     parts = []
     for piece, kind in pieces:
         model, state = models[lessons.fold_of(piece)], State()
-        seen = {name: x[piece] for name, x in embeddings.items()}
+        seen: Features = {name: x[piece] for name, x in embeddings.items()}
         if kind == CONFUSED:
             seen = _confused(model, lessons, embeddings, piece)
         for chunk in chunks(slice(0, piece.stop - piece.start)):
