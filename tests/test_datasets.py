@@ -178,7 +178,9 @@ def test_the_users_label_rate_wins_and_stays(tmp_path):
 
 def test_init_says_what_it_assumed_of_an_unknown_dataset(tmp_path):
     without_videos(tmp_path / "data", ["kick", "punch"])
-    output = run(tmp_path, "weakant", "init", "project", "--preset", "mstcn", "--root", "data")
+    output = run(
+        tmp_path, "weakant", "init", "--no-estimate", "project", "--preset", "mstcn", "--root", "data"
+    )
     assert "Assumed 15 rows of labels a second" in output
     assert "lasts 8 s" in output
     assert "set data.features_ahead_s" in output

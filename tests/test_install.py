@@ -49,7 +49,7 @@ def test_an_installed_copy_runs_the_whole_workflow(wheel, origin, tmp_path):
     assert str(packages) in run(tmp_path, "python", "-c", "import weakant; print(weakant)", **there)
 
     project = tmp_path / "my project"
-    run(tmp_path, "weakant", "init", project, **there)
+    run(tmp_path, "weakant", "init", "--no-estimate", project, **there)
     set_params(project, SMALL | SMALL_GRID | {"demo.timing": "even", "demo.videos": 3, "demo.segments": 4})
     run(project, "dvc", "repro", **there)
     commit(project)

@@ -126,7 +126,7 @@ def test_a_folder_is_read_whole_and_its_faults_name_their_files(study):
 def test_the_options_are_kept_and_what_was_left_out_is_shown(study):
     study.write("a.csv", "video,from,to,label\nsoup,1,20,a\nsoup,21,125,b\nsoup,-1,-1,c\n")
     options = "--videos", "videos", "--segments", "a.csv", "--fps", "20", "--columns", "start=from,stop=to"
-    output = run(study.folder, "weakant", "init", "project", *options)
+    output = run(study.folder, "weakant", "init", "--no-estimate", "project", *options)
     assert "Skipped steps: 1" in output
     assert "Clamped segments: 1" in output
     data = params.load(study.folder / "project/params.yaml").data

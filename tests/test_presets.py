@@ -17,7 +17,7 @@ OVERLAPPING = (0, 0.5), (0.5, 1.5), (1, 2), (2, 3)
 
 
 def project_of(tmp_path, preset, *options, changes=None):
-    run(tmp_path, "weakant", "init", "p", "--preset", preset, "--root", "download", *options)
+    run(tmp_path, "weakant", "init", "--no-estimate", "p", "--preset", preset, "--root", "download", *options)
     set_params(tmp_path / "p", SMALL | {"train.rounds": 2} | (changes or {}))
     run(tmp_path / "p", "dvc", "repro")
     return tmp_path / "p"
@@ -115,7 +115,7 @@ def test_features_by_segment_that_see_past_their_windows_are_named_in_the_result
         np.save(tmp_path / f"features/{video}.npy", np.eye(4))
         rows += [f"{video},{start},{stop},{n % 2}" for n, (start, stop) in enumerate(OVERLAPPING)]
     miniatures.write_lines(tmp_path / "s.csv", rows)
-    run(tmp_path, "weakant", "init", "p", "--videos", "videos", "--segments", "s.csv")
+    run(tmp_path, "weakant", "init", "--no-estimate", "p", "--videos", "videos", "--segments", "s.csv")
     changes = {"data.features": "../features", "data.features_per": "segment", "motion.modality": "imported"}
     changes |= {"cache.modalities": [], "model.branches": ["motion"]}
     set_params(

@@ -74,17 +74,17 @@ def test_the_papers_presets_have_its_settings_and_each_table_holds_its_full_mode
 
 def test_init_commits_only_its_own_files_and_never_overwrites(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    assert "--models paper" in run(tmp_path, "weakant", "init", ".")
+    assert "--models paper" in run(tmp_path, "weakant", "init", "--no-estimate", ".")
     assert run(tmp_path, "git", "status", "--porcelain") == "?? notes.txt\n"
     assert json.loads(run(tmp_path / "stages", "weakant", "samples", "--json"))["samples"] == 384
-    assert "params.yaml already exists" in run(tmp_path, "weakant", "init", ".", fails=True)
+    assert "params.yaml already exists" in run(tmp_path, "weakant", "init", "--no-estimate", ".", fails=True)
 
 
 def test_init_uses_the_git_repository_around_it_unless_that_ignores_the_folder(tmp_path):
     run(tmp_path, "git", "init", "--quiet")
     (tmp_path / ".gitignore").write_text("scratch/\n")
     for folder in "studies/a", "scratch/b":
-        run(tmp_path, "weakant", "init", folder)
+        run(tmp_path, "weakant", "init", "--no-estimate", folder)
     assert not (tmp_path / "studies/a/.git").exists()
     assert "studies/a/dvc.yaml" in run(tmp_path, "git", "ls-files")
     assert run(tmp_path / "studies/a", "dvc", "root").strip() == "."
@@ -94,13 +94,13 @@ def test_init_uses_the_git_repository_around_it_unless_that_ignores_the_folder(t
 def test_init_suits_the_step_and_the_rates_to_the_labels(tmp_path):
     numbered.write(tmp_path / "videos/a.mp4")
     miniatures.write_lines(tmp_path / "s.csv", ["video,start,stop,label", "a,0,0.5,cut", "a,0.5,1,mix"])
-    run(tmp_path, "weakant", "init", "p", "--videos", "videos", "--segments", "s.csv")
+    run(tmp_path, "weakant", "init", "--no-estimate", "p", "--videos", "videos", "--segments", "s.csv")
     chosen = params.load(tmp_path / "p/params.yaml")
     assert (chosen.timeline.step_s, chosen.detect.rate, chosen.pose.rate) == (0.25, 2, 8)
 
 
 def test_use_switches_presets_and_keeps_comments_and_the_users_own_settings(tmp_path):
-    run(tmp_path, "weakant", "init", "p")
+    run(tmp_path, "weakant", "init", "--no-estimate", "p")
     project, path = tmp_path / "p", tmp_path / "p/params.yaml"
     set_params(project, {"train.seed": 7})
     path.write_text(path.read_text().replace("graph:\n", "# my note\ngraph:\n"))
@@ -155,7 +155,7 @@ def test_prune_deletes_only_what_nothing_uses(project):
 def test_videos_where_dvc_would_delete_them_are_refused(tmp_path, project):
     numbered.write(tmp_path / "data/train/a.mp4")
     miniatures.write_lines(tmp_path / "s.csv", ["video,start,stop,label", "a,0,1,cut"])
-    assert "would delete data/train" in run(tmp_path, "weakant", "init", ".", fails=True)
+    assert "would delete data/train" in run(tmp_path, "weakant", "init", "--no-estimate", ".", fails=True)
     (project / "videos").rename(project / "data/train/videos")
     set_params(project, {"data.videos": "data/train/videos"})
     assert "which DVC deletes" in run(project, "dvc", "repro", fails=True)
@@ -170,7 +170,7 @@ def test_the_list_of_outs_covers_dvc_yaml():
 
 def test_experiments_have_a_name_until_the_user_sets_their_own(tmp_path):
     home = {"HOME": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)}
-    run(tmp_path, "weakant", "init", "p", **home)
+    run(tmp_path, "weakant", "init", "--no-estimate", "p", **home)
     ask = sys.executable, "-c", "import pygit2; print(pygit2.Repository('p').default_signature.name)"
     assert run(tmp_path, *ask, **home) == "weakant\n"
     (tmp_path / ".gitconfig").write_text("[user]\nname = mine\nemail = mine@localhost\n")

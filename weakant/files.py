@@ -41,13 +41,25 @@ def memoized(question: str, path: Path, answer: Callable[[Path], Any]) -> Any:
     return found
 
 
-def content(path: Path) -> str:
+def content(path: Path, of_file: Callable[[Path], str] = digest) -> str:
     """The memoized digest of a large input file, or of a folder of numbered images."""
     if not path.is_dir():
-        return memoized("content", path, digest)
+        return memoized("content", path, of_file)
     files = files_of(path)
     question = f"content {digest_of([[file.name, _stamp(file)] for file in files])}"
-    return memoized(question, path, lambda _: digest_of([[file.name, digest(file)] for file in files]))
+    return memoized(question, path, lambda _: digest_of([[file.name, of_file(file)] for file in files]))
+
+
+def known_content(path: Path) -> str:
+    """`content`, or "" where that would mean reading the file."""
+
+    def unread(_: Path) -> str:
+        raise LookupError
+
+    try:
+        return content(path, unread)
+    except LookupError:
+        return ""
 
 
 def _stamp(path: Path) -> list[int]:

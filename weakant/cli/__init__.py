@@ -2,7 +2,7 @@
 
 import typer
 
-from weakant.cli import compare, init, paper, predict, samples, upkeep
+from weakant.cli import compare, estimate, init, paper, predict, samples, upkeep
 from weakant.errors import reported
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ for command in (
     init.init,
     init.use,
     samples.samples,
+    estimate.estimate,
     compare.compare,
     predict.predict,
     paper.reproduce,

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from weakant.cli import options
 from weakant.errors import WeakantError
@@ -26,6 +26,7 @@ def init(
     root: options.Root = None,
     partial: options.Partial = False,
     models: options.Models = None,
+    estimate: Annotated[bool, Option(help="End with the cost of the run, which fetches the weights.")] = True,
 ) -> None:
     """Make a new DVC project. With no source of data, it runs the demo."""
     from weakant import params
@@ -41,6 +42,8 @@ def init(
     if settings.i3d.model == "inflated" and settings.reads_video:
         print("The portable motion network has never seen flow. For the paper's models, run there:")
         print("  weakant install-paper-models && weakant use --models paper")
+    if estimate:
+        _print_cost(folder.resolve(), params.load(folder / "params.yaml"))
 
 
 def use(
@@ -74,6 +77,17 @@ def use(
     for key, value in changes.items():
         print(f"  {'.'.join(key)}: {json.dumps(before[key])} -> {json.dumps(value)}")
     print(f"Using {summary}\nNext: dvc repro")
+
+
+def _print_cost(folder: Path, settings: "Params") -> None:
+    """The project is made by now. Videos or weights that are still to come are no fault of `init`."""
+    from weakant.cli.estimate import measured, total
+    from weakant.pipeline.project import Project
+
+    try:
+        print(total(measured(Project(folder, folder, settings))))
+    except WeakantError as error:
+        print(f"`weakant estimate` will give the cost of the run once this is mended: {error}")
 
 
 def _summary(settings: "Params", folder: Path) -> tuple[str, "Values"]:

@@ -64,6 +64,10 @@ class Feature:
     def folder(self) -> str:
         return self.folder_name or self.name
 
+    @property
+    def decodes(self) -> bool:
+        return self.extractor is not None and "video" in self.files
+
     def is_read(self, params: Params) -> bool:
         """Whether the model reads it, rather than only a later feature or the cache."""
         if self.model_input is None or not params.model.uses(self.model_input.branch):

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from typing import Any
 
 from tqdm import tqdm
 
@@ -9,7 +10,7 @@ from weakant.errors import refuse
 from weakant.features import timeline
 from weakant.features.registry import FEATURES
 from weakant.files import digest_of, write_json
-from weakant.pipeline import store, workers
+from weakant.pipeline import later, store, workers
 from weakant.pipeline.jobs import SUMMARY, Job, Jobs
 from weakant.pipeline.project import Project
 
@@ -32,7 +33,9 @@ def extract(project: Project, name: str) -> None:
 
     faults = []
     if waiting:
-        with _progress("extracting" if others else name, waiting) as bar:
+        # Until frames have been read, nothing says how long that will take.
+        later_s = later.after_s(project, FEATURES[name].stage) if FEATURES[name].extractor else None
+        with _progress("extracting" if others else name, waiting, later_s) as bar:
             for job, result in workers.run(waiting, project.params.runtime, bar.update):
                 if isinstance(result, str):
                     faults.append(f"{job.video}: {result}")
@@ -46,9 +49,21 @@ def extract(project: Project, name: str) -> None:
         write_json(out / SUMMARY, summary)
 
 
-def _progress(name: str, jobs: list[Job]) -> tqdm:
+def _progress(name: str, jobs: list[Job], later_s: float | None) -> tqdm:
     """Measured in seconds of video, so that the time remaining is right for unequal videos."""
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
+
+    class Bar(tqdm):
+        @property
+        def format_dict(self) -> Any:
+            values, whole = super().format_dict, ""
+            if later_s is not None and values["n"] and values["elapsed"]:
+                left_s = max(values["total"] - values["n"], 0) / (
+                    values["rate"] or values["n"] / values["elapsed"]
+                )
+                whole = f"; about {later.in_words(left_s + later_s)} for the whole run"
+            return values | {"whole": whole}
+
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{whole}"
     interval = 0.2 if sys.stderr.isatty() else 60  # a log file needs few lines
     total = sum(job.seconds for job in jobs) * (1 + 1e-9)  # the steps may add up to a hair more
-    return tqdm(desc=name, total=total, bar_format=layout, mininterval=interval, smoothing=0.02, miniters=0)
+    return Bar(desc=name, total=total, bar_format=layout, mininterval=interval, smoothing=0.02, miniters=0)

@@ -4,7 +4,7 @@ It imports no torch, and reads a video only when the file has changed, so it is 
 """
 
 import socket
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -39,14 +39,14 @@ def run(project: Project) -> None:
     print(f"ingest: {len(dataset.media)} videos, {len(dataset.segments)} segments{adjusted}")
 
 
-def write(project: Project) -> tuple[Dataset, dict[str, int]]:
+def write(project: Project, content_of: Callable[[Path], str] = content) -> tuple[Dataset, dict[str, int]]:
     out = project.data / "ingest"
     dataset, counts = read(project)
     if not project.params.timeline.step_s:
         steps = Steps(step_s=choose_step(dataset.segments))
         project = replace(project, params=project.params.model_copy(update={"timeline": steps}))
     write_json(out / "dataset.json", dataset.to_json() | {"counts": counts})
-    _write_videos(project, dataset)
+    _write_videos(project, dataset, content_of)
     write_json(out / "weights.json", _weights(project), indent=1)
     write_json(out / "params.json", project.params.model_dump(), indent=1)
     for stage, module in ("plan", "plan"), ("train", "train"), ("eval", "evaluate"):
@@ -95,7 +95,7 @@ def _probe(path: Path, fps: float | None) -> tuple[float, float]:
     return source.probe(path, fps)
 
 
-def _write_videos(project: Project, dataset: Dataset) -> None:
+def _write_videos(project: Project, dataset: Dataset, content_of: Callable[[Path], str]) -> None:
     """What the files hold goes apart from where they are, so that moving them reruns nothing."""
     spans: dict[str, list[tuple[float, float]]] = {}
     for segment in dataset.segments:
@@ -104,14 +104,14 @@ def _write_videos(project: Project, dataset: Dataset) -> None:
     features, locations = {}, {}
     for video, media in dataset.media.items():
         files = media.files
-        videos[video] = {kind: content(path) for kind, path in files.items() if kind != "features"}
+        videos[video] = {kind: content_of(path) for kind, path in files.items() if kind != "features"}
         if media.video and media.video.is_dir():
             videos[video]["fps"] = project.params.data.fps
         if media.features:
             notes: dict[str, Any] = {"rate": media.features_rate, "duration_s": media.duration_s}
             if project.params.data.features_per == "segment":
                 notes["spans_s"] = spans.get(video, [])
-            features[video] = {"content": content(media.features), "notes": notes}
+            features[video] = {"content": content_of(media.features), "notes": notes}
         locations[video] = {
             kind: str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
             for kind, path in files.items()

@@ -10,7 +10,7 @@ from typing import Any
 from weakant.backbones.backbone import Backbone
 from weakant.errors import WeakantError
 from weakant.features import registry
-from weakant.features.declaration import Feature
+from weakant.features.declaration import Feature, VideoFiles
 from weakant.features.extractor import Recipe
 from weakant.features.registry import FEATURES
 from weakant.features.timeline import TIMELINE
@@ -54,15 +54,16 @@ def key(feature: Feature, recipe: Recipe, source: Mapping[str, Any], windows: li
 class Jobs:
     """Everything here comes from the outs of `ingest` and `plan`."""
 
-    def __init__(self, project: Project) -> None:
-        self.project, self.windows = project, project.windows()
+    def __init__(self, project: Project, outs_of: Project | None = None) -> None:
+        """The outs of the features may be those of another project with the same store."""
+        self.project, self.windows, self._outs_of = project, project.windows(), outs_of or project
         self.recipes = {name: recipe for name in FEATURES if (recipe := project.recipe(name))}
         self._published: dict[str, dict[str, Artifact]] = {}
 
     def entry(self, name: str, video: str) -> Entry:
         feature, source = FEATURES[name], {**self._videos[video], "features": self._features.get(video)}
         if feature.extractor:
-            source["timeline"] = self._summary[video]["digest"]
+            source["timeline"] = self.summary[video]["digest"]
         folder = key(feature, self.recipes[name], source, self.windows[video])
         return Entry(self.project.store / name / folder, feature.suffix)
 
@@ -72,27 +73,23 @@ class Jobs:
         if FEATURES[name].extractor:
             stored[TIMELINE.name] = self._timeline(video)
             self._add_inputs(name, video, due, stored, check=False)
-        if any(FEATURES[other].extractor and "video" in FEATURES[other].files for other in due):
+        if any(FEATURES[other].decodes for other in due):
             for other in self.recipes:
                 feature = FEATURES[other]
-                heavy = feature.extractor and (feature.backbone or "video" in feature.files)
-                if heavy and other not in due and not self._finished(other, video, check=False):
+                heavy = feature.decodes or feature.backbone
+                if heavy and other not in due and not self.finished(other, video):
                     due.add(other)
                     self._add_inputs(other, video, due, stored, check=True)
 
-        contents, notes = dict(self._videos[video]), {}
+        source, contents = self.files_of(video), {k: v for k, v in self._videos[video].items() if k != "fps"}
         if "features" in FEATURES[name].files:
-            contents, notes = {"features": self._features[video]["content"]}, self._features[video]["notes"]
-        elif "fps" in contents:
-            notes["fps"] = contents.pop("fps")
+            contents = {"features": self._features[video]["content"]}
         backbones = registry.backbones(self.project.params)
         return Job(
             video=video,
             root=self.project.root,
-            files={
-                k: (self.project.root / self._locations[video][k], found) for k, found in contents.items()
-            },
-            notes=notes,
+            files={kind: (source.files[kind], found) for kind, found in contents.items()},
+            notes=dict(source.notes),
             windows=self.windows[video],
             recipes=self.recipes,
             entries={other: self.entry(other, video) for other in self.recipes if other in due},
@@ -100,19 +97,24 @@ class Jobs:
             backbones={other: backbones[other] for other in due if other in backbones},
         )
 
+    def files_of(self, video: str) -> VideoFiles:
+        files = {kind: self.project.root / place for kind, place in self._locations[video].items()}
+        notes = {"fps": self._videos[video].get("fps"), **self._features.get(video, {}).get("notes", {})}
+        return VideoFiles(files, notes, self.windows[video])
+
     def _add_inputs(
         self, name: str, video: str, due: set[str], stored: dict[str, Artifact], *, check: bool
     ) -> None:
         for other in FEATURES[name].inputs:
             if other in due or other in stored:
                 continue
-            if found := self._finished(other, video, check=check):
+            if found := self.finished(other, video, check=check):
                 stored[other] = found
             else:
                 due.add(other)
                 self._add_inputs(other, video, due, stored, check=True)
 
-    def _finished(self, name: str, video: str, *, check: bool) -> Artifact | None:
+    def finished(self, name: str, video: str, *, check: bool = False) -> Artifact | None:
         """The artifact in its out, which may have come from a DVC remote, or else in the store."""
         entry = self.entry(name, video)
         for found in self._out(name).get(video), entry.unchecked():
@@ -130,11 +132,12 @@ class Jobs:
         if name not in self._published:
             self._published[name] = {}
             with suppress(FileNotFoundError, ValueError):
-                self._published[name] = self.project.published(name)
+                self._published[name] = self._outs_of.published(name)
         return self._published[name]
 
     @cached_property
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
+        """By video, `timeline.summary`."""
         found = read_json(self.project.data / TIMELINE.folder / SUMMARY)
         if missing := self.windows.keys() - found.keys():
             raise WeakantError(f"data/decode is out of date for {min(missing)}; run `dvc repro`")

@@ -60,6 +60,8 @@ def _check_networks(project: Project) -> None:
     """Load each network once for these weights and libraries, rather than fail on it hours into the run."""
     libraries = library_versions()
     for named in registry.backbones(project.params).values():
+        if not (named.section.weights or named.adapter.library):  # the published weights are known to load
+            continue
         choice = named.choose(project.root)
         question = f"loads as {choice.module} {named.settings} {backbone.digests(choice.files)} {libraries}"
         memoized(question, choice.files["weights"], partial(_loads, choice, named.settings))

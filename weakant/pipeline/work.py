@@ -1,16 +1,18 @@
 """One job, done wherever it is sent: here, in a process, or on a cluster. It never reads `params.yaml`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from weakant.backbones import backbone
+from weakant.backbones.backbone import Backbone
 from weakant.backbones.batching import Batching
 from weakant.errors import WeakantError
 from weakant.features import registry, ticks, timeline
 from weakant.features.blocks import blocks
 from weakant.features.declaration import VideoFiles
+from weakant.features.extractor import Recipe
 from weakant.features.one_pass import Finished, OnePass, arrays_of
 from weakant.features.registry import FEATURES
 from weakant.files import content, digest_of
@@ -28,7 +30,7 @@ def work(job: Job, runtime: Runtime, progress: Progress = lambda share: None) ->
     if any(FEATURES[name].version != job.recipes[name]["version"] for name in job.entries):
         raise WeakantError("this worker's weakant is not the one that planned the run; run `dvc repro` again")
     keep_freed_memory()
-    networks = _networks(job, runtime)
+    networks = load_networks(job.entries, job.recipes, job.backbones, job.root, runtime)
     with ExitStack() as stack:
         for entry in job.entries.values():  # in one order for all, so that two experiments cannot deadlock
             stack.enter_context(entry.lock())
@@ -106,15 +108,21 @@ def _check_mostly_readable(path: Path, finished: Finished, duration_s: float) ->
 _loaded: dict[str, tuple[str, tuple[Any, Batching]]] = {}  # a worker keeps its networks from video to video
 
 
-def _networks(job: Job, runtime: Runtime) -> dict[str, tuple[Any, Batching]]:
+def load_networks(
+    names: Collection[str],
+    recipes: Mapping[str, Recipe],
+    backbones: Mapping[str, Backbone],
+    root: Path,
+    runtime: Runtime,
+) -> dict[str, tuple[Any, Batching]]:
     """All are loaded before any frame is read. Only where their weights lie comes from the parameters."""
-    for name in job.entries:
-        wanted = job.recipes[name]["network"]
+    for name in names:
+        wanted = recipes[name]["network"]
         key = digest_of([wanted, runtime.model_dump()])
         if not wanted or _loaded.get(name, ("",))[0] == key:
             continue
-        named = job.backbones.get(name)
-        choice = named.choose(job.root) if named and named.section.model == wanted["model"] else None
+        named = backbones.get(name)
+        choice = named.choose(root) if named and named.section.model == wanted["model"] else None
         if not choice or backbone.digests(choice.files) != wanted["weights"]:
             raise WeakantError(f"the weights for {name} changed during the run; run `dvc repro` again")
         with loading_libraries():
@@ -123,4 +131,4 @@ def _networks(job: Job, runtime: Runtime) -> dict[str, tuple[Any, Batching]]:
             backend = Backend.choose(runtime.device, wanted["precision"], runtime.batch_size)
             network = backbone.load(choice.module, choice.files, backend, wanted["settings"])
         _loaded[name] = key, (network, Batching.of(backend, wanted["settings"].get("size")))
-    return {name: _loaded[name][1] for name in job.entries if job.recipes[name]["network"]}
+    return {name: _loaded[name][1] for name in names if recipes[name]["network"]}
