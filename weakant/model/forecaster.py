@@ -31,8 +31,8 @@ from weakant.params import Params
 _RECENT_SPANS = 1.0, 4.0  # mean lengths of an action
 # Errors last for several steps, so a step's evidence is raised to a power below 1. One filter follows a
 # good recogniser quickly, and the other withstands a poor one.
-_TRUSTS = {"quick": (6.0, 1.0), "steady": (2.0, 0.4)}  # the powers' sum over an action, and the largest
-_CURRENT_TRAITS, _NEXT_TRAITS, _FACTS, _SURENESS = 4, 9, 17, 4  # in `_situation`, without the branches'
+_TRUSTS = {"quick": (6.0, 1.0), "steady": (3.0, 0.5)}  # the powers' sum over an action, and the largest
+_CURRENT_TRAITS, _NEXT_TRAITS, _FACTS, _SURENESS = 4, 12, 17, 4  # in `_situation`, without the branches'
 _FLOOR = 0.02
 _RULED_OUT, _CLEARLY = -1e4, 0.75
 
@@ -160,7 +160,8 @@ class Forecaster(nn.Module):
         current_traits += [glimpse, self.time_share.log().expand(count, -1) / 2]
 
         recent = state.running_means("doing", quick.doing, spans).add(1e-3).sqrt()
-        chances = [*(belief.next for belief in beliefs), quick.next_if_doing]
+        chances = [belief.next for belief in beliefs]
+        chances += [x for belief in beliefs for x in (belief.next_if_ending, belief.next_if_starting)]
         next_traits = [(x + 1e-2 * order.frequency).log() for x in chances]
         next_traits += [order.frequency.log().expand(count, -1) / 2, glimpse[:, :-1]]
         next_traits += [2 * quick.doing, 2 * quick.pausing[:, :-1], *(2 * recent).unbind(1)]

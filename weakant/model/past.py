@@ -27,7 +27,8 @@ class Belief(NamedTuple):
     doing: Tensor  # [S, C]
     pausing: Tensor  # [S, C + 1]: after each action, and last after none
     next: Tensor  # [S, C]: from the order of the actions alone
-    next_if_doing: Tensor  # [S, C]: the same, if an action is under way
+    next_if_ending: Tensor  # [S, C]: the same, if an action is about to end
+    next_if_starting: Tensor  # [S, C]: the same, if the next is about to start
     times: Tensor  # [S, 3], as log steps: spent in the action, spent in the pause, and left until the next
 
     @property
@@ -48,6 +49,7 @@ class _Tables(NamedTuple):
     seen: np.ndarray
     rest: np.ndarray  # [C]: the share that is spread by frequency
     frequency: np.ndarray
+    opening: np.ndarray
     history: np.ndarray
     pauses: np.ndarray
     length: np.ndarray
@@ -60,6 +62,7 @@ class Order(nn.Module):
 
     follows: Tensor  # [C, C]: P(next | latest) without a history; a row's rest is spread by frequency
     frequency: Tensor  # [C]
+    opening: Tensor  # [C]: P(next) before any action
     history: Tensor  # [2C, C] or [0, C]: added to the logits by the action before, and by each one done
     pauses: Tensor  # [C]: the chance that a pause follows
     length: Tensor  # [2C + 1]: the median of each state
@@ -71,6 +74,7 @@ class Order(nn.Module):
         self.different, states = different, 2 * classes + 1
         self.register_buffer("follows", torch.zeros(classes, classes))
         self.register_buffer("frequency", torch.full((classes,), 1 / classes))
+        self.register_buffer("opening", torch.full((classes,), 1 / classes))
         self.register_buffer("history", torch.zeros(history_size(classes), classes))
         self.register_buffer("pauses", torch.full((classes,), 0.5))
         self.register_buffer("length", torch.full((states,), 2.0))
@@ -92,7 +96,7 @@ class Order(nn.Module):
         rest = 1 - seen.sum(1, keepdim=True)
         if len(self.history):
             seen = nn.functional.normalize(seen * (history @ self.history).exp(), p=1) * (1 - rest)
-        chances = seen + rest * self.frequency
+        chances = torch.where(latest[:, None] >= 0, seen + rest * self.frequency, self.opening)
         if self.different:
             chances[under_way, latest[under_way]] = 0
         return nn.functional.normalize(chances, p=1)
@@ -115,21 +119,20 @@ class Order(nn.Module):
         follows = self.follows.double().numpy()
         before, after = follows.nonzero()
         firsts = np.searchsorted(before, np.arange(len(follows) + 1))
-        others = (
-            x.double().numpy() for x in (self.frequency, self.history, self.pauses, self.length, self.shape)
-        )
+        others = self.frequency, self.opening, self.history, self.pauses, self.length, self.shape
         pairs = firsts, after.copy(), follows[before, after], 1 - follows.sum(1)
-        return _Tables._make([*pairs, *others, self.different])
+        return _Tables._make([*pairs, *(x.double().numpy() for x in others), self.different])
 
 
 @_compiled
 def _filter(likelihood: np.ndarray, state: np.ndarray, tables: _Tables) -> tuple[np.ndarray, ...]:
     steps, n = len(likelihood), len(tables.frequency)
-    beliefs, following = np.empty((steps, 2 * n + 1), np.float32), np.empty((steps, n), np.float32)
-    if_doing, times = np.empty((steps, n), np.float32), np.empty((steps, 3), np.float32)
+    beliefs, times = np.empty((steps, 2 * n + 1), np.float32), np.empty((steps, 3), np.float32)
+    following = np.empty((3, steps, n), np.float32)
+    ending = _ending(state, tables)
     chances = _pair_chances(state, tables)
     for s in range(steps):
-        _advance(state, chances, tables)
+        _advance(state, chances, ending, tables)
         total = 0.0
         for i in range(2 * n + 1):
             total += state[i, 0] * likelihood[s, min(i, n)]
@@ -138,11 +141,30 @@ def _filter(likelihood: np.ndarray, state: np.ndarray, tables: _Tables) -> tuple
             for k in range(state.shape[1]):
                 state[i, k] *= factor
             beliefs[s, i] = state[i, 0]
-        chances = _pair_chances(state, tables)
-        after_action, after_pause = _following(state, chances, tables)
-        following[s], if_doing[s] = after_action + after_pause, after_action / (after_action.sum() + 1e-300)
+        chances, ending = _pair_chances(state, tables), _ending(state, tables)
+        shares = state[:, 0].copy()
+        following[0, s] = _following(shares, chances, tables)
+        shares *= ending
+        pausing = shares[n:].copy()
+        shares[n:] = 0
+        following[1, s] = _following(shares, chances, tables)
+        shares[:n] *= 1 - tables.pauses
+        shares[n:] = pausing
+        following[2, s] = _following(shares, chances, tables)
         times[s] = _times(state, tables)
-    return beliefs, following, if_doing, times
+    return beliefs, following[0], following[1], following[2], times
+
+
+@_compiled
+def _ending(state: np.ndarray, tables: _Tables) -> np.ndarray:
+    """The chance that each state ends within a step, at its age."""
+    found = np.empty(len(state))
+    for i in range(len(state)):
+        age = state[i, 1] / (state[i, 0] + 1e-300) + 0.5
+        odds = (age / tables.length[i]) ** tables.shape[i]
+        rate = tables.shape[i] / age * odds / (1 + odds) + _LEAST_HAZARD / tables.length[i]
+        found[i] = rate / (1 + rate / 2) if rate < 1.5 else 6 / 7
+    return found
 
 
 @_compiled
@@ -169,24 +191,20 @@ def _pair_chances(state: np.ndarray, tables: _Tables) -> np.ndarray:
 
 
 @_compiled
-def _advance(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> None:
+def _advance(state: np.ndarray, chances: np.ndarray, ending: np.ndarray, tables: _Tables) -> None:
     """One step passes: some of each state's probability moves into a pause or into the next action."""
     n, width = len(tables.frequency), state.shape[1]
     leaving = np.zeros((n + 1, width))  # for the next action, by the latest one
     for i in range(2 * n, -1, -1):  # pauses first, so that a new one does not end at once
-        age = state[i, 1] / (state[i, 0] + 1e-300) + 0.5
-        odds = (age / tables.length[i]) ** tables.shape[i]
-        rate = tables.shape[i] / age * odds / (1 + odds) + _LEAST_HAZARD / tables.length[i]
-        ending = rate / (1 + rate / 2) if rate < 1.5 else 6 / 7
         into_pause = tables.pauses[i] if i < n else 0.0
         for k in range(width):
-            moved = state[i, k] * ending
+            moved = state[i, k] * ending[i]
             state[i, k] -= moved
             if k != 1:  # the age starts anew
                 leaving[i if i < n else i - n, k] += moved * (1 - into_pause)
                 if i < n:
                     state[n + i, k] += moved * into_pause
-    spread = leaving[n].copy()
+    spread = np.zeros(width)
     for c in range(n):
         if width > 2:  # c becomes the action before, and one of those done
             leaving[c, 2 : 2 + n] = 0
@@ -200,16 +218,15 @@ def _advance(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> None:
     for i in range(2 * n + 1):
         if i < n:
             for k in range(width):
-                state[i, k] += spread[k] * tables.frequency[i]
+                state[i, k] += spread[k] * tables.frequency[i] + leaving[n, k] * tables.opening[i]
         state[i, 1] += state[i, 0]
 
 
 @_compiled
-def _following(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> tuple[np.ndarray, np.ndarray]:
-    """The chance [C] of each next action with an action under way, and with a pause."""
+def _following(shares: np.ndarray, chances: np.ndarray, tables: _Tables) -> np.ndarray:
+    """The chance [C] of each next action, if the filter's states are as likely as `shares`."""
     n = len(tables.frequency)
-    after_action, after_pause = np.zeros(n), np.zeros(n)
-    action_rest, pause_rest = 0.0, state[2 * n, 0]
+    found, rest = shares[2 * n] * tables.opening, 0.0
     for c in range(n):
         repeat = 0.0  # the chance that c follows itself, where that does not count while it is under way
         if tables.different:
@@ -217,15 +234,13 @@ def _following(state: np.ndarray, chances: np.ndarray, tables: _Tables) -> tuple
             for pair in range(tables.firsts[c], tables.firsts[c + 1]):
                 if tables.after[pair] == c:
                     repeat += chances[pair]
-        doing, pausing = state[c, 0] / max(1 - repeat, 1e-9), state[n + c, 0]
-        after_action[c] -= doing * repeat
-        action_rest += doing * tables.rest[c]
-        pause_rest += pausing * tables.rest[c]
+        doing = shares[c] / max(1 - repeat, 1e-9)
+        found[c] -= doing * repeat
+        rest += (doing + shares[n + c]) * tables.rest[c]
         for pair in range(tables.firsts[c], tables.firsts[c + 1]):
-            after_action[tables.after[pair]] += doing * chances[pair]
-            after_pause[tables.after[pair]] += pausing * chances[pair]
-    after_action = np.maximum(after_action + action_rest * tables.frequency, 0)
-    return after_action, after_pause + pause_rest * tables.frequency
+            found[tables.after[pair]] += (doing + shares[n + c]) * chances[pair]
+    found = np.maximum(found + rest * tables.frequency, 0)
+    return found / (found.sum() + 1e-300)
 
 
 @_compiled

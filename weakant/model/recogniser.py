@@ -51,8 +51,9 @@ class Components(nn.Module):
         return (self._expanded(x) - self.centre) @ self.axes
 
     def _expanded(self, x: Tensor) -> Tensor:
-        x = (self.standardise(x) / 2).asinh()
-        return torch.cat([x, 0.6 * x.abs()], -1)
+        x = self.standardise(x) / 2
+        size = (x.abs() + (x * x + 1).sqrt()).log()  # asinh, which torch does not vectorise
+        return torch.cat([size.copysign(x), 0.6 * size], -1)
 
 
 def code_size(classes: int) -> int:

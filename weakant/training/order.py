@@ -27,6 +27,8 @@ class Runs(NamedTuple):
     history: np.ndarray  # bool[N, 2C] or [N, 0]: the action before the latest, and all those before it
     next: np.ndarray  # for an action, the one after it; else -1
     next_different: np.ndarray
+    begun: np.ndarray  # how many actions of its stretch have begun
+    is_first: np.ndarray  # of its stretch
     fold: np.ndarray
 
     @classmethod
@@ -52,7 +54,9 @@ def _runs(labels: Labels, fold: int, classes: int) -> Runs:
     places = begun, changes[np.searchsorted(changes, begun)]
     following, different = (np.where(acting, np.append(actions, -1)[place], -1) for place in places)
     steps = np.diff(firsts, append=len(labels))
-    return Runs(state, steps, latest, history, following, different, np.full(len(firsts), fold))
+    return Runs(
+        state, steps, latest, history, following, different, begun, firsts == 0, np.full(len(firsts), fold)
+    )
 
 
 def fit_orders(orders: Sequence[Order], runs: Runs) -> None:
@@ -62,6 +66,7 @@ def fit_orders(orders: Sequence[Order], runs: Runs) -> None:
     penalty = _choose_penalty(pairs, classes) if history_size(classes) else None
     for fold, order in enumerate(orders):
         found, own = _lengths(runs.take(runs.fold != fold), classes), pairs.take(pairs.fold != fold)
+        found["opening"] = _opening(runs.take(runs.fold != fold), found["frequency"])
         if penalty is None:
             found |= {"follows": _counted(own, found["frequency"]), "history": np.zeros((0, classes))}
         else:
@@ -84,27 +89,38 @@ def _lengths(runs: Runs, classes: int) -> dict[str, np.ndarray]:
     log_length = mean(logs, 1, 2)
     variance = mean((logs - log_length[runs.state]) ** 2, 0.5, 5)
     pause_share = (counts[classes:-1].sum() + 0.1) / (acting.sum() + 0.2)
+    # A video may be watched from its beginning, or from anywhere.
+    anywhere = (total(runs.steps) + 0.5) / (total(runs.steps) + 0.5).sum()
+    beginnings = total(runs.is_first) + anywhere
     return {
         "frequency": (counts[:classes] + 0.5) / (counts[:classes] + 0.5).sum(),
         "pauses": (counts[classes:-1] + 2 * pause_share) / (counts[:classes] + 2),
         "length": np.exp(log_length),
         "shape": (np.pi / np.sqrt(3 * variance)).clip(*_SHAPES),
-        "start": (total(runs.steps) + 0.5) / (total(runs.steps) + 0.5).sum(),
+        "start": (anywhere + beginnings / beginnings.sum()) / 2,
     }
 
 
 def _counted(pairs: Runs, frequency: np.ndarray) -> np.ndarray:
-    """The pairs' shares, with the back-off that predicts each pair best from all the others."""
+    """The pairs' shares. What is left of each row is spread by frequency."""
     follows = np.zeros((len(frequency), len(frequency)))
     np.add.at(follows, (pairs.latest, pairs.next), 1)
-    counts, totals = follows[pairs.latest, pairs.next], follows.sum(1)
+    totals = follows.sum(1)
+    back_off = _back_off(follows[pairs.latest, pairs.next], totals[pairs.latest], frequency[pairs.next])
+    return follows / (totals[:, None] + back_off)
 
-    def likelihood(strength: float) -> float:
-        return np.log(
-            (counts - 1 + strength * frequency[pairs.next]) / (totals[pairs.latest] - 1 + strength)
-        ).sum()
 
-    return follows / (totals[:, None] + max(_BACK_OFFS, key=likelihood))
+def _opening(runs: Runs, frequency: np.ndarray) -> np.ndarray:
+    """The chance of each action being the first."""
+    firsts = runs.state[(runs.begun == 1) & (runs.state < len(frequency))]
+    counts = np.bincount(firsts, minlength=len(frequency))
+    back_off = _back_off(counts[firsts], len(firsts), frequency[firsts])
+    return (counts + back_off * frequency) / (len(firsts) + back_off)
+
+
+def _back_off(counts: np.ndarray, totals: np.ndarray | int, frequency: np.ndarray) -> float:
+    """The one that predicts each observation best from all the others."""
+    return max(_BACK_OFFS, key=lambda n: np.log((counts - 1 + n * frequency) / (totals - 1 + n)).sum())
 
 
 def _choose_penalty(pairs: Runs, classes: int) -> float:

@@ -23,7 +23,7 @@ from weakant.training.solvers import Ridge, minimise
 _SAMPLE = 4096  # steps: enough for principal components, and for a held-out loss
 _GRAPH_EPOCHS, _GRAPH_PATIENCE, _GRAPH_EPOCH_STEPS = 3, 2, 32_768
 _WEIGHING_CELLS = 10_000_000  # steps times classes
-_NETWORK_EPOCHS, _NETWORK_BATCH, _NETWORK_UPDATES, _LR_FACTOR = 6, 64, (80, 3000), 3
+_NETWORK_EPOCHS, _NETWORK_BATCH, _NETWORK_UPDATES, _LR_FACTOR = 6, 64, (250, 3000), 3
 _WORTH_A_NETWORK = 1 / 3  # of the best branch's gain
 _CUE_GAIN = 4.0
 
@@ -38,8 +38,9 @@ def adapt(model: Forecaster, lessons: Lessons) -> None:
             branch.components.adapt(branch.vector(features))
         else:
             branch.components.adapt(features["nodes"][features["mask"]][:_SAMPLE])
+            reduced = branch.reduced(features)
             for network in branch.networks:
-                network.appearance.adapt(branch.reduced(features))
+                network.appearance.adapt(reduced)
 
 
 class _Targets:
