@@ -1,7 +1,7 @@
-"""Sixteen floats as one Numba value, so that code written for one pixel runs on sixteen.
+"""`WIDTH` floats as one Numba value, so that code written for one pixel runs on many.
 
 LLVM will not vectorise loops over a dozen planes that may alias, nor a warp. Here the vectors are
-explicit instead: indexing `widen(array)` loads sixteen neighbours, and arithmetic, `min`, `max`,
+explicit instead: indexing `widen(array)` loads `WIDTH` neighbours, and arithmetic, `min`, `max`,
 `abs` and `math.sqrt` act on all of them. LLVM splits them to fit whatever registers the CPU has.
 """
 
@@ -18,21 +18,23 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, overload, register_jitable, register_model
 
-WIDTH = 16
+_FEATURES = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+WIDTH = 16 if "+avx512f" in _FEATURES else 8  # any wider, and the values no longer fit in the registers
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR, _WORDS, _HALVES = (ir.VectorType(kind, WIDTH) for kind in (_FLOAT, _INT, ir.IntType(16)))
 _FUSED = ("contract",)  # multiply-adds may fuse; nothing is reordered or approximated
 
 
 class _Lanes(types.Type):
-    """Sixteen float32 values."""
+    """`WIDTH` float32 values."""
 
 
 class _Wide(types.Type):
-    """An array whose every index stands for sixteen elements. Bounds are not checked."""
+    """An array whose every index stands for `WIDTH` elements. Bounds are not checked."""
 
 
 _lanes = _Lanes("lanes")
@@ -66,7 +68,7 @@ def total(value: Any) -> float:
 
 @intrinsic
 def widen(_: Any, array: Any) -> Any:
-    """View a contiguous array sixteen elements at a time: float32, or bfloat16 passed as uint16."""
+    """View a contiguous array `WIDTH` elements at a time: float32, or bfloat16 passed as uint16."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.bitcast(context.make_array(array)(context, builder, args[0]).data, _FLOAT.as_pointer())
@@ -114,7 +116,7 @@ def _choose(comparison: str) -> Callable[..., Any]:
 
 def _reduce(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, value: Any) -> Any:
-        for step in (8, 4, 2, 1):
+        for step in (n for n in (8, 4, 2, 1) if n < WIDTH):
             partner = _WORDS([lane ^ step for lane in range(WIDTH)])
             value = combine(builder, value, builder.shuffle_vector(value, value, partner))
         return builder.extract_element(value, _INT(0))

@@ -1,4 +1,4 @@
-"""TV-L1's passes on a CPU: sixteen pixels an instruction, one frame pair a core."""
+"""TV-L1's passes on a CPU: 8 or 16 pixels an instruction, one frame pair a core."""
 
 import math
 from functools import partial
@@ -15,9 +15,9 @@ _kernel = partial(kernel, inlining=pixel)
 
 
 def zeros(*shape: int) -> np.ndarray:
-    """Float32 zeros that start on a cache line, as every row of the state then does."""
+    """Float32 zeros that start on a cache line, so that no vector of a row straddles two."""
     size = math.prod(shape)
-    buffer = np.zeros(size + WIDTH, np.float32)
+    buffer = np.zeros(size + 16, np.float32)
     return buffer[-buffer.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 

@@ -2,7 +2,7 @@
 
 `s` is the flat state of one frame pair at one scale: the planes below, each `plane` floats long, in
 rows of `pitch` floats with zeros around the image. `i` is a pixel's index within a plane. A GPU
-thread calls these with a plain array, the CPU with `lanes.widen(array)` for 16 pixels at once.
+thread calls these with a plain array, the CPU with `lanes.widen(array)` for several pixels at once.
 """
 
 import math
@@ -24,7 +24,7 @@ PLANES = 15
 MARGIN = 5  # rows above and below the image
 
 ZERO, ONE, TWO = f32(0), f32(1), f32(2)
-Value = Any  # a float32, or sixteen of them
+Value = Any  # a float32, or `WIDTH` of them
 
 
 class Layout(NamedTuple):
