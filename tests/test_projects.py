@@ -122,7 +122,7 @@ def test_use_switches_presets_and_keeps_comments_and_the_users_own_settings(tmp_
     run(project, "weakant", "use", "--preset", "demo")
     assert params.load(path) == demo
     assert "# my note\n" in path.read_text()
-    assert "# frames of a window\n" in path.read_text()
+    assert "# frames of a window; " in path.read_text()
 
 
 def test_samples_needs_neither_videos_nor_a_project(tmp_path):

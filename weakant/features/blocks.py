@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # a stage with nothing to do never loads FFmpeg
     from weakant.video.reader import Video
 
 _BLOCK_FRAMES = 1024  # bounds the values that a block holds, as the bytes bound its images
+_FIRST_BLOCK_FRAMES = 32  # blocks double from this, so that the first answer comes early
 _BLOCK_BYTES_A_CORE, _MOST_BLOCK_BYTES = 1 << 26, 1 << 30
 
 
@@ -58,14 +59,14 @@ def _blocks(
         decoded = open_video().decode(list(sizes), convert, sum(sizes.values()) // len(sizes))
 
     most_bytes = min(cores() * _BLOCK_BYTES_A_CORE, _MOST_BLOCK_BYTES)
-    block, held = [], 0
+    block, held, most_frames = [], 0, _FIRST_BLOCK_FRAMES
     for index in views:
         images = next(decoded) if index in sizes else {}
         block.append(Frame(index, float(timeline.times_s[index]), images or {}, damaged=images is None))
         held += sizes.get(index, 0)
-        if held >= most_bytes or len(block) == _BLOCK_FRAMES:
+        if held >= most_bytes or len(block) == most_frames:
             yield block
-            block, held = [], 0
+            block, held, most_frames = [], 0, min(2 * most_frames, _BLOCK_FRAMES)
     if block:
         yield block
 

@@ -16,10 +16,10 @@ from weakant.machine import cores
 from weakant.pipeline import dag
 from weakant.pipeline.project import Project
 
-_PROBE_S = 0.0100
-_START_S, _TORCH_S = 0.5, 3.0  # of a stage, with DVC's own work; and of importing torch and PyG
+_PROBE_S = 0.008
+_START_S, _TORCH_S = 0.4, 3.0  # of a stage, with DVC's own work; and of importing torch and PyG
 # One fit of the forecaster. A cell is one step of one class.
-_FIT_S, _BRANCH_S, _BRANCH_STEP_S, _CELL_S = 1.0, 0.4, 1.5e-4, 3e-6
+_FIT_S, _BRANCH_S, _BRANCH_STEP_S, _CELL_S = 1.1, 0.45, 1.9e-4, 3e-6
 # One epoch of the other models, which take about two patiences to stop.
 _BATCH_S, _SAMPLE_S, _PATIENCES = 4e-3, 7e-5, 2
 _BRANCH_BYTES, _CLASS_BYTES, _REPORT_BYTES = 2.1e6, 7e3, 1.2e6
