@@ -108,7 +108,7 @@ def _fill_store(project: Project) -> None:
     ingest.run(project)
     plan.write(project)
     with (
-        patch.object(work, "_networks", lambda *_: {}),
+        patch.object(work, "load_networks", lambda *_: {}),
         patch.object(blocks, "_images", lambda *_: {}),
         patch.object(flow.FlowExtractor, "sample", lambda _, timeline, window: [timeline.span(window)]),
         patch.object(flow.FlowExtractor, "compute", each(lambda _: 0)),

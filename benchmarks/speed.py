@@ -21,6 +21,7 @@ PARTS = {
     "i3d": stages.motion,
     "crops": stages.appearance,
     "detr": stages.portable_detector,
+    "scene": stages.scene_encoder,
     "yolo": stages.paper_detector,
     "decode": stages.decoding,
     "features": end_to_end.features,

@@ -15,7 +15,7 @@ from benchmarks import footage, usual
 from benchmarks.timing import Row, cosine, in_turn, timed
 from benchmarks.weights import Weights
 from weakant import params
-from weakant.backbones import detr, inception, resnet101, yolo
+from weakant.backbones import detr, encoder, inception, resnet101, yolo
 from weakant.backbones.backend import Backend
 from weakant.backbones.batching import Batching, apply
 from weakant.backbones.roles import Detections
@@ -129,6 +129,18 @@ def portable_detector(data: Path, _: Weights) -> Iterator[Row]:
         f"same person and two objects on {np.mean(list(map(_same, found, expected, sizes))):.1%} of frames"
     )
     yield Row("DETR, 448 px, real weights", "frames", len(sizes) / slow, len(sizes) / fast, check)
+
+
+def scene_encoder(data: Path, _: Weights) -> Iterator[Row]:
+    frames = list(footage.first_frames(data / "clips/two_people_1080p.mp4", (1280, 720), 32))
+    backend, files = Backend.choose(), backbones(params.check())["scene"].choose(Path()).files
+    theirs, network = usual.encoder(files["weights"].parent), encoder.load(files, backend)
+    (slow, expected), (fast, found) = in_turn(
+        lambda: theirs(frames),
+        lambda: list(apply(network, ([f] for f in frames), Batching.of(backend, None))),
+    )
+    work = "DINOv2-small, from 720p"
+    yield Row(work, "frames", len(frames) / slow, len(frames) / fast, cosine(found, expected))
 
 
 def paper_detector(data: Path, weights: Weights) -> Iterator[Row]:

@@ -107,3 +107,18 @@ def detr(folder: Path) -> Any:
         return found
 
     return detect
+
+
+def encoder(folder: Path) -> Any:
+    from transformers import AutoImageProcessor, AutoModel
+
+    network, processor = (
+        AutoModel.from_pretrained(folder).to(DEVICE),
+        AutoImageProcessor.from_pretrained(folder),
+    )
+
+    def embed(frames: Sequence[np.ndarray]) -> np.ndarray:
+        inputs = (processor(batch, return_tensors="pt").to(DEVICE) for batch in batches(frames, BATCH))
+        return torch.cat([network(**batch).pooler_output for batch in inputs]).cpu().numpy()
+
+    return embed

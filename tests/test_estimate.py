@@ -1,4 +1,4 @@
-"""`weakant estimate` lists what is due, and its sizes are those of a real run. Times are for the benchmarks."""
+"""`weakant estimate` lists what is due, and its sizes are those of a real run."""
 
 import json
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import av
@@ -79,7 +80,7 @@ def stalled_process(flag, command):
 
 
 def test_kill_9_in_each_heavy_stage_and_ctrl_c_redo_only_unfinished_videos(fresh, finished, hooked, tmp_path):
-    flag, interrupted = tmp_path / "stalled", None
+    flag, before = tmp_path / "stalled", {}
     stops = dict.fromkeys(
         ["timeline", "flow", "i3d_flow", "detect", "crops", "pose", "scene"], signal.SIGKILL
     )
@@ -90,8 +91,15 @@ def test_kill_9_in_each_heavy_stage_and_ctrl_c_redo_only_unfinished_videos(fresh
             output = dvc.stdout.read()
         flag.unlink()
         assert "Traceback" not in output
-        assert interrupted is None or computed(output)[interrupted] == 2
-        interrupted = name
+        done = Counter(path.parts[-3] for path in before)
+        assert all(count <= 3 - done[feature] for feature, count in computed(output).items())
+        manifests = (
+            path for path in fresh.glob(".weakant/store/*/*/manifest.json") if not path.parent.suffix
+        )
+        now = {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in manifests}
+        assert now.items() >= before.items()
+        assert 1 <= sum(path.parts[-3] == name for path in now) < 3
+        before = now
     assert "interrupted; finished work is kept" in output
     assert computed(run(fresh, "dvc", "repro")) == {"pose_filter": 2}
     assert artifacts(fresh) == artifacts(finished)

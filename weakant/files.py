@@ -41,25 +41,13 @@ def memoized(question: str, path: Path, answer: Callable[[Path], Any]) -> Any:
     return found
 
 
-def content(path: Path, of_file: Callable[[Path], str] = digest) -> str:
+def content(path: Path) -> str:
     """The memoized digest of a large input file, or of a folder of numbered images."""
     if not path.is_dir():
-        return memoized("content", path, of_file)
+        return memoized("content", path, digest)
     files = files_of(path)
     question = f"content {digest_of([[file.name, _stamp(file)] for file in files])}"
-    return memoized(question, path, lambda _: digest_of([[file.name, of_file(file)] for file in files]))
-
-
-def known_content(path: Path) -> str:
-    """`content`, or "" where that would mean reading the file."""
-
-    def unread(_: Path) -> str:
-        raise LookupError
-
-    try:
-        return content(path, unread)
-    except LookupError:
-        return ""
+    return memoized(question, path, lambda _: digest_of([[file.name, digest(file)] for file in files]))
 
 
 def _stamp(path: Path) -> list[int]:

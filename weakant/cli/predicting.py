@@ -144,6 +144,7 @@ def _live(model: "Anticipator", options: Options, report: Report, interrupt: "_I
     from weakant.prediction import render
 
     frames = render.PushedFrames() if options.render else None
+    model.stream()  # which readies the model, before frames begin to wait for it
     with closing(live.LiveSource(options.source, _say)) as source:
         interrupt.also = source.close
         found = report(_pushed(model, source, frames))

@@ -14,7 +14,7 @@ from weakant.cost import excerpts
 from weakant.features import registry, timeline
 from weakant.features.declaration import VideoFiles
 from weakant.features.registry import FEATURES
-from weakant.files import digest, known_content
+from weakant.files import content, digest
 from weakant.machine import choose_device, gpus, keep_freed_memory
 from weakant.pipeline import dag, ingest, later, plan, work
 from weakant.pipeline.jobs import Jobs
@@ -36,7 +36,8 @@ def estimate(project: Project) -> dict[str, Cost]:
     """By stage, in their order. It is empty if everything is up to date."""
     with tempfile.TemporaryDirectory() as folder:
         trial = Project(Path(folder), project.root, project.params)
-        ingest.write(trial, known_content)
+        has_run = project.store.is_dir() or (project.data / "plan").is_dir()
+        ingest.write(trial, content if has_run else lambda _: "")  # otherwise no video need be hashed
         trial = as_ingested(trial.folder, project.root)
         plan.write(trial)
         jobs = Jobs(trial, outs_of=project)
@@ -49,8 +50,7 @@ def estimate(project: Project) -> dict[str, Cost]:
         costs["train"].seconds = later.training_s(trial)
         costs["train"].bytes = later.results_bytes(trial)
     costs = {stage: cost for stage, cost in costs.items() if cost.seconds}
-    first_run = not (project.data / "plan").is_dir()
-    starts = len(dag.stages()) if first_run else len(costs) + len(["ingest", "plan", "eval"])
+    starts = len(costs) + len(["ingest", "plan", "eval"]) if has_run else len(dag.stages())
     return costs | {"the rest": Cost(seconds=later.starting_s(starts))}
 
 

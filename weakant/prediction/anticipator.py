@@ -38,6 +38,7 @@ class Anticipator:
 
     def __init__(self, folder: Path, model: Model, extraction: Extraction) -> None:
         self.folder, self.model, self.params, self._extraction = folder, model, model.params, extraction
+        self._warm = False
 
     @classmethod
     def load(cls, folder: str | Path, *, device: str = "auto", trust: bool = False) -> Self:
@@ -111,7 +112,11 @@ class Anticipator:
 
     def stream(self) -> Stream:
         """For frames that arrive one by one. Several streams can share this model."""
-        self.prepare()
+        if not self._warm:  # the first use of each kernel is slow, and a live source would not wait
+            rehearsal, step_s = Stream(self._forecaster(), self._extraction), self._forecaster().step_s
+            for time_s in 0, step_s / 2, step_s:
+                rehearsal.push(np.zeros((360, 640, 3), np.uint8), time_s)
+            self._warm = True
         return Stream(self._forecaster(), self._extraction)
 
     def prepare(self, *, timeline: bool = True) -> None:
