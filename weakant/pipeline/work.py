@@ -89,15 +89,16 @@ def write(
             for block in coming:
                 one_pass.push(block)
                 progress(len(block) / total)
+    finished = {name: one_pass.finished(name) for name in names}
+    finest = max(finished.values(), key=len)  # the shortest windows show best how much is lost
+    _check_mostly_readable(files["video"], finest, frames.duration_s)
     for name in names:
-        finished = one_pass.finished(name)
-        _check_mostly_readable(files["video"], finished, frames.duration_s)
-        extractors[name].write(outs[name], arrays_of(extractors[name], finished))
+        extractors[name].write(outs[name], arrays_of(extractors[name], finished[name]))
 
 
 def _check_mostly_readable(path: Path, finished: Finished, duration_s: float) -> None:
     """A single window is never reason enough, since one damaged packet spoils it however long it is."""
-    lost = [window for window, values in finished if values is None]
+    lost = [(start, min(end, duration_s)) for (start, end), values in finished if values is None]
     lost_s, covered_to = 0.0, 0.0
     for start, end in lost:  # in the order of their starts; they may overlap
         lost_s, covered_to = lost_s + max(end - max(start, covered_to), 0), max(end, covered_to)
