@@ -1,6 +1,7 @@
 """The forecaster, on made-up features whose rules are known."""
 
 import pickle
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from weakant.datasets.records import Dataset, Segment
 from weakant.errors import WeakantError
 from weakant.evaluation import metrics, timeline
 from weakant.model.forecaster import Forecaster
+from weakant.training import capacity
 from weakant.training.forecasting import Forecasting
 from weakant.training.runs import joined
 
@@ -212,3 +214,12 @@ def test_too_coarse_a_step_is_explained():
     segments = [s._replace(start=s.start / 100, stop=s.stop / 100) for s in dataset.segments]
     with pytest.raises(WeakantError, match=r"lower timeline\.step_s"):
         study_of(replace(dataset, segments=segments), features, steps).run(0, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, runs are never side by side")
+def test_large_runs_take_turns_where_memory_is_short(monkeypatch):
+    monkeypatch.setattr(capacity, "cores", lambda: 8)
+    monkeypatch.setattr(capacity.os, "sysconf", {"SC_PHYS_PAGES": 1 << 22, "SC_PAGE_SIZE": 4096}.get)  # 16 GB
+    runtime = parameters.check().runtime
+    assert capacity.runs_at_a_time(runtime, 4000, 10) == 8
+    assert capacity.runs_at_a_time(runtime, 140_000, 2513) == 1

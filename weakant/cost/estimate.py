@@ -89,7 +89,8 @@ def _add_extraction(costs: dict[str, Cost], jobs: Jobs, due: dict[str, list[str]
     sampler = excerpts.Excerpts(names, jobs.recipes, networks, device, folder)
     places = _places(jobs, sorted({video for videos in due.values() for video in videos}))
     sampler.measure(*next(places))  # the first use of a network or a kernel is slower
-    loading_s, samples = time.perf_counter() - start, []
+    loading_s = time.perf_counter() - start
+    samples: list[excerpts.Measured] = []
     while len(samples) < _MOST_EXCERPTS and time.perf_counter() - start < loading_s + _MEASURING_S:
         samples.append(sampler.measure(*next(places)))
     found = excerpts.mean(samples)

@@ -102,7 +102,7 @@ class Excerpts:
         outs = {name: self._out(name) for name in self._extracted}
         for name, extractor in one_pass.extractors.items():
             extractor.begin(outs[name])
-            extractor.compute = _charged(extractor.compute, meter, name)  # type: ignore[method-assign]
+            extractor.compute = _charged(extractor.compute, meter, name)  # type: ignore[assignment]
         for block in frames:
             one_pass.push(block)
         blank = self._extractors(video, scanned)

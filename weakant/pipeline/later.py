@@ -4,7 +4,6 @@ The rates were fitted on one machine, and are scaled by how long a small probe t
 """
 
 import math
-import sys
 import time
 from functools import cache
 
@@ -12,14 +11,14 @@ import numpy as np
 
 from weakant.datasets import folds, task
 from weakant.datasets.records import actions_of
-from weakant.machine import cores
 from weakant.pipeline import dag
 from weakant.pipeline.project import Project
+from weakant.training.capacity import runs_at_a_time
 
 _PROBE_S = 0.008
 _START_S, _TORCH_S = 0.4, 3.0  # of a stage, with DVC's own work; and of importing torch and PyG
 # One fit of the forecaster. A cell is one step of one class.
-_FIT_S, _BRANCH_S, _BRANCH_STEP_S, _CELL_S = 1.1, 0.45, 1.9e-4, 3e-6
+_FIT_S, _BRANCH_S, _BRANCH_STEP_S, _CELL_S = 1.1, 0.45, 1.95e-4, 7e-7
 # One epoch of the other models, which take about two patiences to stop.
 _BATCH_S, _SAMPLE_S, _PATIENCES = 4e-3, 7e-5, 2
 _BRANCH_BYTES, _CLASS_BYTES, _REPORT_BYTES = 2.1e6, 7e3, 1.2e6
@@ -38,17 +37,17 @@ def starting_s(stages: int) -> float:
 def training_s(project: Project) -> float:
     params, dataset = project.params, project.dataset()
     splits = folds.make_folds(dataset, task.observe(dataset.segments, params.task))
+    steps, classes = 0.0, len(actions_of(dataset.segments))
     samples = max((len(fold.train) for fold in splits), default=0)
     if params.model.on_grid:
         steps = sum(project.ingested("durations").values()) / params.timeline.step_s
-        steps *= samples / len(dataset.segments)
-        fit_s = _FIT_S + len(params.model.branches) * (_BRANCH_S + _BRANCH_STEP_S * steps)
-        fit_s += _CELL_S * steps * len(actions_of(dataset.segments))
+        learned = steps * samples / len(dataset.segments)
+        fit_s = _FIT_S + len(params.model.branches) * (_BRANCH_S + _BRANCH_STEP_S * learned)
+        fit_s += _CELL_S * learned * classes
     else:
         epochs = min(params.train.max_epochs, _PATIENCES * params.train.patience)
         fit_s = epochs * (_BATCH_S * math.ceil(samples / params.train.batch_size) + _SAMPLE_S * samples)
-    workers = params.runtime.workers if isinstance(params.runtime.workers, int) else cores()
-    in_turn = math.ceil(len(splits) * params.train.rounds / (workers if sys.platform == "linux" else 1))
+    in_turn = math.ceil(len(splits) * params.train.rounds / runs_at_a_time(params.runtime, steps, classes))
     if len(splits) > 1:  # the model to keep is fitted on everything
         in_turn += 1
     return _pace() * (_TORCH_S + in_turn * fit_s)

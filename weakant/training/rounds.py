@@ -1,6 +1,5 @@
 """Run every round of every fold, each on a core of its own."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +7,8 @@ import torch
 from tqdm import tqdm
 
 from weakant import processes
-from weakant.machine import cores, keep_freed_memory
+from weakant.machine import keep_freed_memory
+from weakant.training.capacity import runs_at_a_time
 
 _forked: Any = None  # what the worker processes inherit, mapped features and all
 
@@ -23,9 +23,9 @@ def run_all(training: Any) -> list[Any]:
 
 def _spread(training: Any, jobs: list[tuple[int, int]]) -> Iterator[Any]:
     """These small models keep one core busy far better than several."""
-    workers = training.params.runtime.workers
-    workers = min(workers if isinstance(workers, int) else cores(), len(jobs))
-    if training.device.type != "cpu" or sys.platform != "linux" or workers == 1:
+    steps = sum(map(len, getattr(training, "steps", {}).values()))
+    workers = min(runs_at_a_time(training.params.runtime, steps, len(training.actions)), len(jobs))
+    if training.device.type != "cpu" or workers == 1:
         yield from (training.run(*job) for job in jobs)
         return
     global _forked
