@@ -101,7 +101,7 @@ def test_kill_9_in_each_heavy_stage_and_ctrl_c_redo_only_unfinished_videos(fresh
         assert 1 <= sum(path.parts[-3] == name for path in now) < 3
         before = now
     assert "interrupted; finished work is kept" in output
-    assert computed(run(fresh, "dvc", "repro")) == {"pose_filter": 2}
+    assert computed(run(fresh, "dvc", "repro")) == {"pose_filter": 2, "scene": 1}
     assert artifacts(fresh) == artifacts(finished)
     assert metrics(fresh) == metrics(finished)
     assert not list(fresh.glob(".weakant/store/*/*.draft"))

@@ -81,4 +81,6 @@ def anticipator(params, spy):
     saved = Saved(model, defaultdict(lambda: {"weights": {}}), None)
     extraction = Extraction(Path(), saved, Backend.choose("cpu"), trusted=False)
     extraction._networks = {name: (spy.networks[name], Batching(2)) for name in names}
-    return Anticipator(Path(), model, extraction)
+    spied = Anticipator(Path(), model, extraction)
+    spied._warm = True  # the blank frames of the rehearsal have no numbers
+    return spied
