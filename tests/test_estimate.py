@@ -40,6 +40,7 @@ def test_before_a_run_it_lists_every_stage_with_its_disk_and_changes_nothing(
 def test_only_what_is_not_in_the_store_is_counted(project):
     assert run(project, "weakant", "estimate") == "Everything is up to date.\n"
     set_params(project, {"graph.K": 5})
+    run(project, "dvc", "repro", "plan")
     assert list(estimate(project)["stages"]) == ["train", "the rest"]
     set_params(project, {"scene.rate": 1.0})
     with (project / "segments.csv").open("a") as table:
@@ -66,6 +67,18 @@ def test_init_ends_with_the_total_or_says_what_is_lacking(tmp_path, outside):
     )
     assert "once this is mended" in said
     assert (tmp_path / "b/dvc.yaml").is_file()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"runtime.device": "cuda:99"}, "runtime.device is cuda:99"),
+        ({"task.protocol": "gap", "task.gap_s": 9.0}, "leaves 0 samples"),
+    ],
+)
+def test_a_run_that_would_be_refused_gets_no_estimate(fresh, changes, message):
+    set_params(fresh, changes)
+    assert message in run(fresh, "weakant", "estimate", fails=True)
 
 
 def test_progress_gives_the_time_left_for_the_whole_run(project):

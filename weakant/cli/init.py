@@ -86,7 +86,7 @@ def _print_cost(folder: Path, settings: "Params") -> None:
 
     try:
         print(total(measured(Project(folder, folder, settings))))
-    except WeakantError as error:
+    except (WeakantError, OSError) as error:
         print(f"`weakant estimate` will give the cost of the run once this is mended: {error}")
 
 

@@ -1,25 +1,31 @@
-"""The time and disk that `dvc repro` will take here, for each stage. Nothing in the project is changed."""
+"""The time and disk that `dvc repro` will take here, for each stage.
 
-import filecmp
+Nothing in the project is changed, except that the demo draws its videos.
+"""
+
 import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from weakant import params
 from weakant.cost import excerpts
+from weakant.errors import WeakantError
 from weakant.features import registry, timeline
 from weakant.features.declaration import VideoFiles
+from weakant.features.flow import FLOW
 from weakant.features.registry import FEATURES
-from weakant.files import content, digest
-from weakant.machine import choose_device, gpus, keep_freed_memory
+from weakant.files import content, digest, digest_of
+from weakant.machine import check_device, choose_device, gpus, keep_freed_memory
 from weakant.pipeline import dag, ingest, later, plan, work
 from weakant.pipeline.jobs import Jobs
 from weakant.pipeline.project import Project, as_ingested
-from weakant.video.timeline import Window
+from weakant.pipeline.store import manifest_of
+from weakant.video.timeline import Window, covered_s
 
 _MEASURING_S, _MOST_EXCERPTS = 10.0, 12
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over 0 to 1, however many are taken
@@ -34,15 +40,19 @@ class Cost:
 
 def estimate(project: Project) -> dict[str, Cost]:
     """By stage, in their order. It is empty if everything is up to date."""
+    if project.params.runtime.cluster:
+        raise WeakantError("the estimate is of a run on this machine, but runtime.cluster is set")
+    check_device(project.params.runtime.device)
     with tempfile.TemporaryDirectory() as folder:
         trial = Project(Path(folder), project.root, project.params)
         has_run = project.store.is_dir() or (project.data / "plan").is_dir()
         ingest.write(trial, content if has_run else lambda _: "")  # otherwise no video need be hashed
         trial = as_ingested(trial.folder, project.root)
+        plan.check_folds(trial.dataset(), trial.params)
         plan.write(trial)
         jobs = Jobs(trial, outs_of=project)
         due = _due(jobs)
-        if not due and _is_trained(project, trial):
+        if not due and _is_finished(project, trial):
             return {}
         costs = {stage: Cost() for stage in dag.stages()}
         if due:
@@ -57,25 +67,31 @@ def estimate(project: Project) -> dict[str, Cost]:
 def _due(jobs: Jobs) -> dict[str, list[str]]:
     """For each feature that has any, the videos to do."""
     if timeline.TIMELINE.name in jobs.recipes:
-        scanned = {video: jobs.finished(timeline.TIMELINE.name, video) for video in jobs.windows}
-        unknown = {"digest": ""}
-        jobs.summary = {v: timeline.summary(found.path) if found else unknown for v, found in scanned.items()}
+        jobs.summary = {video: _summary(jobs, video) for video in jobs.windows}
     due = {name: [video for video in jobs.windows if not jobs.finished(name, video)] for name in jobs.recipes}
     return {name: videos for name, videos in due.items() if videos}
 
 
-def _is_trained(project: Project, trial: Project) -> bool:
-    """Whether the last training that finished had these very inputs, as `dvc.lock` records them."""
+def _summary(jobs: Jobs, video: str) -> dict[str, Any]:
+    """Without a sound timeline, no key of the video's features is known, and so all are due."""
+    found = jobs.finished(timeline.TIMELINE.name, video)
+    if found and digest_of(manifest_of(found.path)) == digest_of(found.manifest):
+        return timeline.summary(found.path)
+    return {"digest": ""}
+
+
+def _is_finished(project: Project, trial: Project) -> bool:
+    """Whether, by `dvc.lock`, every stage last ran on the inputs that it would have now."""
     lock = project.folder / "dvc.lock"
-    if not (lock.is_file() and (project.data / "model").is_dir()):
+    if not (lock.is_file() and (project.data / "eval").is_dir()):
         return False
-    names = ["videos.json", "features.json", "weights.json"]
-    if filecmp.cmpfiles(project.data / "ingest", trial.data / "ingest", names, shallow=False)[0] != names:
-        return False
-    deps = params.read_yaml(lock)["stages"].get("train", {}).get("deps", [])
-    recorded = {dep["path"]: dep.get("md5") for dep in deps}
-    paths = "data/ingest/for_train.json", "data/ingest/dataset.json"
-    return all(recorded.get(path) == digest(trial.folder / path, "md5") for path in paths)
+    locked = params.read_yaml(lock)["stages"]
+    now = {out["path"]: out.get("md5") for stage in locked.values() for out in stage.get("outs", [])}
+    for path in trial.data.glob("*/*.json"):
+        now[path.relative_to(trial.folder).as_posix()] = digest(path, "md5")
+    deps = (dep for name in dag.stages() for dep in locked.get(name, {}).get("deps", []))
+    unchanged = all(dep.get("md5") == now[dep["path"]] for dep in deps if dep["path"] in now)
+    return unchanged and locked.keys() >= dag.stages().keys()
 
 
 def _add_extraction(costs: dict[str, Cost], jobs: Jobs, due: dict[str, list[str]], folder: Path) -> None:
@@ -100,7 +116,10 @@ def _add_extraction(costs: dict[str, Cost], jobs: Jobs, due: dict[str, list[str]
         if not videos:
             continue
         cost = costs[FEATURES.get(name, timeline.TIMELINE).stage]
-        windows_s = sum(end - start for video in videos for start, end in jobs.windows[video])
+        if name in (excerpts.DECODING, FLOW.name):  # windows that overlap share their frames and pairs
+            windows_s = sum(covered_s(jobs.windows[video]) for video in videos)
+        else:
+            windows_s = sum(end - start for video in videos for start, end in jobs.windows[video])
         at_a_time = min(gpus(), len(videos)) if device == "cuda" else 1
         cost.videos = max(cost.videos, len(videos))
         cost.seconds += found.time_rate[name] * windows_s / at_a_time

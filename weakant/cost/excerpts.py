@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from weakant.features.one_pass import OnePass, arrays_of
 from weakant.features.registry import FEATURES
 from weakant.machine import cores
 from weakant.pipeline.store import manifest_of
-from weakant.video.source import open_video, scan
+from weakant.video.source import Video, open_video, scan
 from weakant.video.timeline import Timeline, Window
 
 DECODING = "decoding"  # measured beside the features
@@ -72,70 +71,81 @@ class Excerpts:
         self._rates = {name: rate for name in self._extracted if (rate := recipes[name]["rate"])}
         self._length_s = max([_EXCERPT_S, *(1 / rate for rate in self._rates.values())])
         self._written = 0
+        self._conversions: dict[tuple, tuple[float, float]] = {}
 
     def measure(self, video: VideoFiles, window: Window, place: float) -> Measured:
         """An excerpt of one of a video's windows, at a `place` from 0 to 1 within it."""
         found = Measured({}, {}, {}, {})
-        windows_s = sum(end - start for start, end in video.windows)
         for name in self._converted:
-            convert, out, start = FEATURES[name].convert, self._out(name), time.perf_counter()
-            assert convert is not None
-            convert(video, self._recipes[name], out)
-            found.time_rate[name] = (time.perf_counter() - start) / windows_s
-            found.byte_rate[name] = _size(out) / windows_s
+            found.time_rate[name], found.byte_rate[name] = self._convert(name, video)
         if self._extracted:
             start_s = window[0] + place * max(window[1] - window[0] - self._length_s, 0)
             self._extract(video, window, (start_s, min(start_s + self._length_s, window[1])), found)
         return found
 
+    def _convert(self, name: str, video: VideoFiles) -> tuple[float, float]:
+        """Once for each video, since a process remembers what it has scanned."""
+        key = name, *video.files.values()
+        if key not in self._conversions:
+            convert, out, start = FEATURES[name].convert, self._out(name), time.perf_counter()
+            assert convert is not None
+            convert(video, self._recipes[name], out)
+            windows_s = sum(end - begin for begin, end in video.windows)
+            self._conversions[key] = (time.perf_counter() - start) / windows_s, _size(out) / windows_s
+        return self._conversions[key]
+
     def _extract(self, video: VideoFiles, window: Window, excerpt: Window, found: Measured) -> None:
         scanned, meter = scan(video.files["video"], video.notes.get("fps")), Meter(self._device)
-        length_s = excerpt[1] - excerpt[0]
-        # A whole video is decoded without seeking, so decoding is timed from a keyframe.
-        entry = scanned.entry_points[max(int(scanned.entry(scanned.span(excerpt)[0])), 0)]
-        from_s = float(scanned.times_s[entry]) if self._rates else excerpt[0]
-        with meter.charging(DECODING):
-            self._decoded(video, scanned, (from_s, from_s + length_s))
-        found.time_rate[DECODING] = meter.seconds[DECODING] / length_s
-
-        one_pass, frames = self._decoded(video, scanned, excerpt)
-        outs = {name: self._out(name) for name in self._extracted}
-        for name, extractor in one_pass.extractors.items():
+        frames, start = ticks.from_origin(scanned) if self._rates else scanned, time.perf_counter()
+        extractors = self._extractors(video, frames)
+        with closing(open_video(video.files["video"], scanned)) as reader:
+            found.seconds_a_video[DECODING] = time.perf_counter() - start
+            found.time_rate[DECODING] = self._decoding_rate(OnePass(extractors), frames, reader, excerpt)
+            one_pass, windows = OnePass(extractors), self._windows(excerpt)
+            one_pass.plan(frames, windows)
+            decoded = list(blocks(one_pass, frames, lambda: reader))
+        outs = {name: self._out(name) for name in extractors}
+        for name, extractor in extractors.items():
             extractor.begin(outs[name])
             extractor.compute = _charged(extractor.compute, meter, name)  # type: ignore[assignment]
-        for block in frames:
+        for block in decoded:
             one_pass.push(block)
-        blank = self._extractors(video, scanned)
-        for name, extractor in one_pass.extractors.items():
+        for name, blank in self._extractors(video, frames).items():
             finished, start = one_pass.finished(name), time.perf_counter()
-            extractor.write(outs[name], arrays_of(extractor, finished))
+            extractors[name].write(outs[name], arrays_of(extractors[name], finished))
             found.seconds_a_video[name] = time.perf_counter() - start
-            blank[name].begin(empty := self._out(name))
-            blank[name].write(empty, arrays_of(blank[name], []))
+            blank.begin(empty := self._out(name))
+            blank.write(empty, arrays_of(blank, []))
             found.bytes_a_video[name] = _size(empty)
-            if rate := self._rates.get(name):  # tick 0 takes no time of the video
-                clips = [len(values or []) for tick, values in finished]
-                later = sum(len(values or []) for tick, values in finished if tick[1])
-                share = later / max(sum(clips), 1) * rate / ticks.count(rate, self._length_s)
+            if rate := self._rates.get(name):  # a first tick may lack inputs from before the excerpt
+                share = rate / max(len(windows[name]) - sum(values is None for _, values in finished), 1)
             else:
-                whole, part = (_frames(extractor, scanned, each) for each in (window, excerpt))
+                whole, part = (_frames(blank, frames, each) for each in (window, excerpt))
                 share = whole / max(part, 1) / (window[1] - window[0])
             found.time_rate[name] = meter.seconds[name] * share
             found.byte_rate[name] = (_size(outs[name]) - _size(empty)) * share
 
-    def _decoded(self, video: VideoFiles, scanned: Timeline, excerpt: Window) -> tuple[OnePass, list]:
-        """A planned pass, and its blocks of frames."""
+    def _decoding_rate(self, one_pass: OnePass, frames: Timeline, reader: Video, excerpt: Window) -> float:
+        """On the grid a video is decoded without seeking, so decoding is timed from a keyframe."""
+        first, length_s, meter = 0, excerpt[1] - excerpt[0], Meter(self._device)
         if self._rates:
-            frames, (first, last) = ticks.from_origin(scanned, excerpt[0]), scanned.span(excerpt)
-            windows = {name: ticks.up_to(rate, self._length_s) for name, rate in self._rates.items()}
-            planned = replace(frames, times_s=frames.times_s[first : last + 1])
-        else:
-            frames, planned, first = scanned, scanned, 0
-            windows = {name: [excerpt] for name in self._extracted}
-        one_pass = OnePass(self._extractors(video, frames))
-        one_pass.plan(planned, windows, first)
-        with closing(open_video(video.files["video"], scanned)) as reader:
-            return one_pass, list(blocks(one_pass, frames, lambda: reader))
+            first = int(frames.entry_points[max(int(frames.entry(frames.span(excerpt)[0])), 0)])
+            excerpt = float(frames.times_s[first]), float(frames.times_s[first]) + length_s
+        one_pass.plan(frames, self._windows(excerpt))
+        one_pass.wanted = {index: views for index, views in one_pass.wanted.items() if index >= first}
+        with meter.charging(DECODING):
+            list(blocks(one_pass, frames, lambda: reader))
+        return meter.seconds[DECODING] / length_s
+
+    def _windows(self, excerpt: Window) -> dict[str, list[Window]]:
+        """On the grid, each feature's ticks from the one that it holds when the excerpt begins."""
+        if not self._rates:
+            return {name: [excerpt] for name in self._extracted}
+        start_s, end_s = excerpt
+        return {
+            name: ticks.up_to(rate, max(end_s, 1 / rate), start_s - 1 / rate if start_s >= 1 / rate else None)
+            for name, rate in self._rates.items()
+        }
 
     def _extractors(self, video: VideoFiles, frames: Timeline) -> dict[str, Extractor]:
         return registry.extractors(

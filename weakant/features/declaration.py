@@ -68,6 +68,10 @@ class Feature:
     def decodes(self) -> bool:
         return self.extractor is not None and "video" in self.files
 
+    @property
+    def is_heavy(self) -> bool:
+        return self.decodes or self.backbone is not None
+
     def is_read(self, params: Params) -> bool:
         """Whether the model reads it, rather than only a later feature or the cache."""
         if self.model_input is None or not params.model.uses(self.model_input.branch):

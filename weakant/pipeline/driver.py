@@ -33,8 +33,7 @@ def extract(project: Project, name: str) -> None:
 
     faults = []
     if waiting:
-        # Until frames have been read, nothing says how long that will take.
-        later_s = later.after_s(project, FEATURES[name].stage) if FEATURES[name].extractor else None
+        later_s = later.after_s(project, FEATURES[name].stage) if _is_last_pass(jobs, name, waiting) else None
         with _progress("extracting" if others else name, waiting, later_s) as bar:
             for job, result in workers.run(waiting, project.params.runtime, bar.update):
                 if isinstance(result, str):
@@ -47,6 +46,15 @@ def extract(project: Project, name: str) -> None:
     if FEATURES[name] is timeline.TIMELINE:
         summary = {video: timeline.summary(finished[video].path) for video in sorted(finished)}
         write_json(out / SUMMARY, summary)
+
+
+def _is_last_pass(jobs: Jobs, name: str, waiting: list[Job]) -> bool:
+    """Whether no heavy work is left after these jobs. Until it starts, nothing says how long it takes."""
+    if not FEATURES[name].extractor:
+        return False
+    coming = {(other, job.video) for job in waiting for other in job.entries}
+    heavy = (other for other in jobs.recipes if FEATURES[other].is_heavy)
+    return all((other, v) in coming or jobs.finished(other, v) for other in heavy for v in jobs.windows)
 
 
 def _progress(name: str, jobs: list[Job], later_s: float | None) -> tqdm:

@@ -75,9 +75,7 @@ class Jobs:
             self._add_inputs(name, video, due, stored, check=False)
         if any(FEATURES[other].decodes for other in due):
             for other in self.recipes:
-                feature = FEATURES[other]
-                heavy = feature.decodes or feature.backbone
-                if heavy and other not in due and not self.finished(other, video):
+                if FEATURES[other].is_heavy and other not in due and not self.finished(other, video):
                     due.add(other)
                     self._add_inputs(other, video, due, stored, check=True)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from weakant.datasets import folds, task
 from weakant.datasets.records import actions_of
+from weakant.machine import cores
 from weakant.pipeline import dag
 from weakant.pipeline.project import Project
 from weakant.training.capacity import runs_at_a_time
@@ -47,7 +48,10 @@ def training_s(project: Project) -> float:
     else:
         epochs = min(params.train.max_epochs, _PATIENCES * params.train.patience)
         fit_s = epochs * (_BATCH_S * math.ceil(samples / params.train.batch_size) + _SAMPLE_S * samples)
-    in_turn = math.ceil(len(splits) * params.train.rounds / runs_at_a_time(params.runtime, steps, classes))
+    at_a_time = min(runs_at_a_time(params.runtime, steps, classes), cores())
+    if not params.model.on_grid and params.runtime.device not in ("auto", "cpu"):
+        at_a_time = 1
+    in_turn = math.ceil(len(splits) * params.train.rounds / at_a_time)
     if len(splits) > 1:  # the model to keep is fitted on everything
         in_turn += 1
     return _pace() * (_TORCH_S + in_turn * fit_s)

@@ -21,7 +21,7 @@ _FEWEST_SAMPLES = 2  # one to learn from, and one to stop on
 
 
 def run(project: Project) -> None:
-    _check_folds(project.dataset(), project.params)
+    check_folds(project.dataset(), project.params)
     _check_networks(project)
     write(project)
 
@@ -40,7 +40,7 @@ def write(project: Project) -> None:
         write_json(out / f"{name}.json", recipes.get(name), indent=1)
 
 
-def _check_folds(dataset: Dataset, params: Params) -> None:
+def check_folds(dataset: Dataset, params: Params) -> None:
     seen = task.observe(dataset.segments, params.task)
     found = folds.make_folds(dataset, seen)
     if not found:

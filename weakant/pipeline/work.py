@@ -20,6 +20,7 @@ from weakant.machine import choose_device, keep_freed_memory, loading_libraries
 from weakant.params import Runtime
 from weakant.pipeline.jobs import Job
 from weakant.pipeline.store import Artifact
+from weakant.video.timeline import covered_s
 
 Progress = Callable[[float], object]  # is told each further share of the job that is done
 _MOSTLY = 0.5
@@ -99,9 +100,7 @@ def write(
 def _check_mostly_readable(path: Path, finished: Finished, duration_s: float) -> None:
     """A single window is never reason enough, since one damaged packet spoils it however long it is."""
     lost = [(start, min(end, duration_s)) for (start, end), values in finished if values is None]
-    lost_s, covered_to = 0.0, 0.0
-    for start, end in lost:  # in the order of their starts; they may overlap
-        lost_s, covered_to = lost_s + max(end - max(start, covered_to), 0), max(end, covered_to)
+    lost_s = covered_s(lost)
     if len(lost) > 1 and lost_s > _MOSTLY * duration_s:
         raise WeakantError(f"{path} is damaged: {lost_s:.1f} of its {duration_s:.1f} s cannot be decoded")
 

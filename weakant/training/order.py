@@ -113,6 +113,8 @@ def _counted(pairs: Runs, frequency: np.ndarray) -> np.ndarray:
 def _opening(runs: Runs, frequency: np.ndarray) -> np.ndarray:
     """The chance of each action being the first."""
     firsts = runs.state[(runs.begun == 1) & (runs.state < len(frequency))]
+    if len(firsts) < 2:
+        return frequency
     counts = np.bincount(firsts, minlength=len(frequency))
     back_off = _back_off(counts[firsts], len(firsts), frequency[firsts])
     return (counts + back_off * frequency) / (len(firsts) + back_off)

@@ -1,5 +1,6 @@
 """When each frame is on screen, and which frames a window of time may use."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -83,6 +84,14 @@ class Timeline:
     @cached_property
     def _thinned(self) -> dict[float, np.ndarray]:
         return {}
+
+
+def covered_s(windows: Iterable[Window]) -> float:
+    """The time that lies in at least one of the windows."""
+    total_s, covered_to = 0.0, 0.0
+    for start, end in sorted(windows):
+        total_s, covered_to = total_s + max(end - max(start, covered_to), 0), max(end, covered_to)
+    return total_s
 
 
 def fractions(count: int) -> np.ndarray:
