@@ -46,7 +46,7 @@ def test_only_what_is_not_in_the_store_is_counted(project):
     with (project / "segments.csv").open("a") as table:
         table.write("cook4_1,0,0.4,cut\ncook4_1,0.4,0.8,mix\n")
     found = due(estimate(project))
-    assert found.pop("scene") == 4
+    assert found.pop("scene") == found.pop("decode") == 4  # a new scene needs every video's frames again
     assert set(found.values()) == {1}
 
 

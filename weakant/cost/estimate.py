@@ -124,9 +124,8 @@ def _add_extraction(costs: dict[str, Cost], jobs: Jobs, due: dict[str, list[str]
         cost.videos = max(cost.videos, len(videos))
         cost.seconds += found.time_rate[name] * windows_s / at_a_time
         cost.seconds += found.seconds_a_video.get(name, 0) * len(videos)
-        cost.bytes += found.byte_rate.get(name, 0) * windows_s + found.bytes_a_video.get(name, 0) * len(
-            videos
-        )
+        cost.bytes += found.byte_rate.get(name, 0) * windows_s
+        cost.bytes += found.bytes_a_video.get(name, 0) * len(videos)
     loaded = [FEATURES[name].stage for name in due if name in networks]
     for stage in loaded:
         costs[stage].seconds += loading_s / len(loaded)
