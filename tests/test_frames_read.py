@@ -121,6 +121,7 @@ def test_only_a_few_frames_are_held_however_long_the_video_and_its_windows(tmp_p
     numbered.write(tmp_path / "a.mp4", 500, 25)
     held, push = [], blocks.OnePass.push
     monkeypatch.setattr(blocks, "_BLOCK_FRAMES", 10)
+    monkeypatch.setattr(blocks, "_FIRST_BLOCK_FRAMES", 10)
     monkeypatch.setattr(
         blocks.OnePass, "push", lambda p, block: push(p, block) or held.append(len(p._frames))
     )
