@@ -22,6 +22,11 @@ WINDOWS = settings(
 GRID = settings(SIZES | {"timeline.step_s": 0.4, "detect.rate": 2.0, "pose.rate": 5.0, "scene.rate": 1.25})
 
 
+def use_blocks_of(frames, monkeypatch):
+    monkeypatch.setattr(blocks, "_FIRST_BLOCK_FRAMES", frames)
+    monkeypatch.setattr(blocks, "_BLOCK_FRAMES", frames)
+
+
 def check(spy, first, last, rate):
     assert spy.seen["detect"] == spy.seen["pose"] == list(range(first, last + 1))
     assert (spy.seen["crops"][0], spy.seen["crops"][-1]) == (first, last)
@@ -95,7 +100,7 @@ def test_a_run_and_a_prediction_decode_each_frame_once(tmp_path, monkeypatch, pa
         decoded[numbered.number_of(picture.image())] += 1
 
     monkeypatch.setattr(DecodedPicture, "__init__", counting)
-    monkeypatch.setattr(blocks, "_BLOCK_FRAMES", 7)
+    use_blocks_of(7, monkeypatch)
     spy = spies.Spy(monkeypatch)
     extract(tmp_path, {"video": path}, params, spy.networks, [(0.0, 3.0), (1.0, 4.0)])
     assert decoded == Counter(range(100))
@@ -111,7 +116,7 @@ def test_the_blocks_and_the_company_of_other_features_change_nothing(tmp_path, m
     numbered.write(tmp_path / "a.mp4", 100, 25)
     spy, files, windows = spies.Spy(monkeypatch), {"video": tmp_path / "a.mp4"}, [(0.0, 3.0), (1.0, 4.0)]
     together, apart = extract(tmp_path / "together", files, params, spy.networks, windows), {}
-    monkeypatch.setattr(blocks, "_BLOCK_FRAMES", 3)
+    use_blocks_of(3, monkeypatch)
     for name in together:
         apart = extract(tmp_path / "apart", files, params, spy.networks, windows, [name], apart)
         assert name in ("timeline", "flow") or apart[name].read_bytes() == together[name].read_bytes(), name
@@ -120,8 +125,7 @@ def test_the_blocks_and_the_company_of_other_features_change_nothing(tmp_path, m
 def test_only_a_few_frames_are_held_however_long_the_video_and_its_windows(tmp_path, monkeypatch):
     numbered.write(tmp_path / "a.mp4", 500, 25)
     held, push = [], blocks.OnePass.push
-    monkeypatch.setattr(blocks, "_BLOCK_FRAMES", 10)
-    monkeypatch.setattr(blocks, "_FIRST_BLOCK_FRAMES", 10)
+    use_blocks_of(10, monkeypatch)
     monkeypatch.setattr(
         blocks.OnePass, "push", lambda p, block: push(p, block) or held.append(len(p._frames))
     )

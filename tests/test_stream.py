@@ -1,6 +1,7 @@
 """Pushed frames and arrays, with stand-ins for the networks. tests/test_predict.py has the real ones."""
 
 import gc
+import sys
 import tracemalloc
 from dataclasses import replace
 
@@ -148,6 +149,7 @@ def test_memory_is_flat_over_eight_hours(monkeypatch):
             answers += len(stream.push(frames[n % 7], 3600 * hour + 5 * n))
         for noted in spy.flows, *spy.seen.values():
             noted.clear()
+        sys._clear_type_cache()  # it holds up to 4,096 names of attributes that C code has looked up
         gc.collect()
         used.append((len(gc.get_objects()), tracemalloc.get_traced_memory()[0]))
     tracemalloc.stop()
