@@ -59,6 +59,12 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def return_freed_memory() -> None:
+    """Give glibc's unused pages back. Small results that lie between freed blocks make them pile up."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def loading_libraries() -> Iterator[None]:
     """Around large imports. They make no garbage, and looking for it takes a fifth of their time."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from weakant.features.extractor import Frame, View
 from weakant.features.one_pass import OnePass
-from weakant.machine import cores
+from weakant.machine import cores, return_freed_memory
 from weakant.video.timeline import Timeline
 
 if TYPE_CHECKING:  # a stage with nothing to do never loads FFmpeg
@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # a stage with nothing to do never loads FFmpeg
 _BLOCK_FRAMES = 1024  # bounds the values that a block holds, as the bytes bound its images
 _FIRST_BLOCK_FRAMES = 32  # blocks double from this, so that the first answer comes early
 _BLOCK_BYTES_A_CORE, _MOST_BLOCK_BYTES = 1 << 26, 1 << 30
+_BLOCKS_A_TRIM = 6  # pages that were returned take time to come back
 
 
 def views_of(rgb: np.ndarray, views: Iterable[View], timeline: Timeline) -> dict[View, np.ndarray]:
@@ -41,10 +42,13 @@ def blocks(
     """The wanted frames, in one decoding pass. The next block is decoded while this one is in use."""
     with ThreadPoolExecutor(1) as thread:
         rest = _blocks(one_pass, timeline, open_video)
-        coming = thread.submit(next, rest, None)
+        coming, done = thread.submit(next, rest, None), 0
         while block := coming.result():
             coming = thread.submit(next, rest, None)
             yield block
+            done += 1
+            if done % _BLOCKS_A_TRIM == 0:
+                return_freed_memory()
 
 
 def _blocks(
