@@ -25,16 +25,17 @@ def read(request: Request) -> Dataset:
             segments.append(Segment(take.name, start, stop, shot.label, f"cook{take.cook + 1}"))
     media = {}
     if request.probe:
+        code = fingerprint.of_code("weakant.demo.drawing", "weakant.video.writer")
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):
-            paths = in_order(partial(_drawn, folder=folder), all_takes, cores())
+            paths = in_order(partial(_drawn, folder=folder, code=code), all_takes, cores())
             media = {take.name: Media(path) for take, path in zip(all_takes, paths, strict=True)}
     return Dataset(segments, media=media, origin="the demo")
 
 
-def _drawn(take: Take, folder: Path) -> Path:
+def _drawn(take: Take, folder: Path, code: str) -> Path:
     path, stamp = folder / f"{take.name}.mp4", folder / f".{take.name}.drawn"
-    wanted = digest_of([repr(take), fingerprint.of_code("weakant.demo.drawing", "weakant.video.writer")])
+    wanted = digest_of([repr(take), code])
     if not (path.is_file() and stamp.is_file() and stamp.read_text() == wanted):
         from weakant.demo.drawing import frames
         from weakant.video.writer import write_mp4
